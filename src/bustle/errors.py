@@ -1,0 +1,28 @@
+"""Errors that are the user's to fix. The command line shows them without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class BustleError(Exception):
+    """Something is wrong with the input, and the message says what."""
+
+
+class UnreadableVideo(BustleError):
+    """A file or a folder of images gives no frames."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> BustleError:
+    """The error for a mistyped name, with the nearest right one."""
+    choices = sorted(known)
+    close = difflib.get_close_matches(name, choices, n=1)
+    hint = f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(choices)}."
+    return BustleError(f"Unknown {kind} '{name}'. {hint}")

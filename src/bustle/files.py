@@ -1,0 +1,65 @@
+"""Listing folders as people keep them, and writing files that are whole or absent."""
+
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".asf", ".avi", ".dav", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}
+    | {".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"}
+)
+IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+_JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key under which `2.jpg` comes before `10.jpg`."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)], name
+
+
+def listing(folder: Path) -> list[Path]:
+    """A folder's entries in natural order, without what operating systems and editors leave behind."""
+    kept = (
+        entry
+        for entry in folder.iterdir()
+        if not (entry.name.startswith(".") or entry.name.endswith("~") or entry.name.casefold() in _JUNK)
+    )
+    return sorted(kept, key=lambda entry: natural_order(entry.name))
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
+
+
+def images_in(folder: Path) -> list[Path]:
+    return [entry for entry in listing(folder) if entry.suffix.lower() in IMAGE_SUFFIXES]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which becomes `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [entry for entry in listing(folder) if entry.is_dir()] if folder.is_dir() else []
+
+
+def child(folder: Path, name: str) -> Path | None:
+    """The entry of that name, in any letter case."""
+    entries = listing(folder) if folder.is_dir() else []
+    return next((entry for entry in entries if entry.name.casefold() == name.casefold()), None)

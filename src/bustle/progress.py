@@ -1,0 +1,60 @@
+"""Telling the user what is going on: bars on a terminal, plain lines in a pipe."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+# Users' names and paths are never read as markup.
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_bars = Progress(
+    TextColumn("{task.description}", markup=False),
+    BarColumn(),
+    MofNCompleteColumn(),
+    TextColumn("{task.fields[left]}"),
+    console=console,
+    transient=True,
+    refresh_per_second=2,
+)
+_QUIET_SECONDS = 30
+
+
+def say(message: str) -> None:
+    console.print(message)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+@contextmanager
+def track(description: str, total: int) -> Iterator[Callable[..., None]]:
+    """Yield `advance(outcome="")`, to call after each step. An outcome gets a line of its own."""
+    start = spoke = time.monotonic()
+    done = 0
+    bar = _bars.add_task(description, total=total, left="")
+    if console.is_terminal:
+        _bars.start()
+
+    def advance(outcome: str = "") -> None:
+        nonlocal done, spoke
+        done, now = done + 1, time.monotonic()
+        left = f"about {duration((now - start) / done * (total - done))} left" if done < total else "done"
+        _bars.update(bar, completed=done, left=left)
+        if outcome:
+            say(f"[{done}/{total}] {outcome} ({left})")
+        elif not console.is_terminal and now - spoke > _QUIET_SECONDS:
+            say(f"{description}: {done}/{total}, {left}")
+            spoke = now
+
+    try:
+        yield advance
+    finally:
+        _bars.remove_task(bar)
+        if console.is_terminal and not _bars.tasks:
+            _bars.stop()

@@ -1,0 +1,94 @@
+"""CSV files: reading them as people save them, and writing them so that a spreadsheet runs nothing."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from bustle.errors import BustleError
+from bustle.files import write_text
+
+MAX_BYTES = 256 * 2**20
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 50  # Rows, to allow for a title and notes above it.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        raise BustleError(f"{path}: label files are limited to {MAX_BYTES // 2**20} MB.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BustleError(f"{path} is not UTF-8 text. In Excel, save it as 'CSV UTF-8'.") from error
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _rows(path: Path, text: str, separator: str) -> Iterable[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            if any(cells := [_unguard(cell.strip()) for cell in row]):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise BustleError(f"{path}, line {reader.line_num}: {error}.") from error
+
+
+def read_fields(path: Path, count: int) -> list[tuple[int, list[str]]]:
+    """(line number, cells) of a sheet with no header, from its first row that has `count` cells."""
+    text = read_text(path)
+    for separator in _SEPARATORS:
+        rows = list(_rows(path, text, separator))
+        for position, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
+            if sum(map(bool, cells)) >= count:
+                return rows[position:]
+    raise BustleError(f"{path}: expected rows of {count} fields.")
+
+
+def read_columns(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
+    """(line number, cells by lower-case column name) of the rows below a header that names `required`."""
+    text = read_text(path)
+    for separator in _SEPARATORS:
+        rows = iter(_rows(path, text, separator))
+        for _, (_, cells) in zip(range(_HEADER_WITHIN), rows, strict=False):
+            header = [cell.casefold() for cell in cells]
+            if set(required) <= set(header):
+                if twice := [name for name in header if name and header.count(name) > 1]:
+                    raise BustleError(f"{path}: two columns are called '{twice[0]}'.")
+                body = (row for row in rows if row[1] != cells)
+                return [(line, _record(f"{path}, line {line}", header, row, required)) for line, row in body]
+    raise BustleError(f"{path}: found no header row with the columns {' and '.join(required)}.")
+
+
+def _record(where: str, header: list[str], cells: list[str], required: Sequence[str]) -> dict[str, str]:
+    if any(cells[len(header) :]):
+        raise BustleError(f"{where}: more cells than columns. Put quotes around a name that holds the separator.")
+    record = dict(zip(header, cells, strict=False))
+    for name in required:
+        if not record.get(name):
+            raise BustleError(f"{where}: the {name} is missing.")
+    return record
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe, which `read_rows` removes."""
+
+    def guard(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(guard, columns))
+    writer.writerows([guard(row.get(column)) for column in columns] for row in rows)
+    write_text(path, text.getvalue())
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    """Read back what `write_rows` wrote."""
+    with path.open(encoding="utf-8", newline="") as file:
+        header, *rows = ([_unguard(cell) for cell in row] for row in csv.reader(file))
+    return [dict(zip(header, row, strict=True)) for row in rows]
