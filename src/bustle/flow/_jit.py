@@ -1,0 +1,6 @@
+"""How the flow kernels are compiled."""
+
+from numba import njit
+
+# NumPy's error model drops the test for division by zero, which would stop loops from being vectorised.
+kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

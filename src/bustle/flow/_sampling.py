@@ -1,0 +1,121 @@
+"""Sampling images between their pixels: bilinear for pyramids, bicubic for warping."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from bustle.flow._jit import kernel
+
+BORDER = 4  # Zeros around a packed image, wide enough to hold a whole 4×4 patch.
+_PHASE_BITS = 8
+_PHASES = 1 << _PHASE_BITS
+
+
+def _cubic_weights() -> np.ndarray:
+    """Keys' kernel (a = -0.75) at each sub-pixel phase: four taps, each repeated for four channels."""
+    distance = np.abs(np.arange(_PHASES)[:, None] / _PHASES - np.arange(-1, 3))
+    near = (1.25 * distance - 2.25) * distance**2 + 1
+    far = -0.75 * (((distance - 5) * distance + 8) * distance - 4)
+    return np.repeat(np.where(distance <= 1, near, far), 4, axis=1).astype(np.float32).ravel()
+
+
+_CUBIC = _cubic_weights()
+
+
+@kernel
+def resize(image: np.ndarray, height: int, width: int, step_y: float, step_x: float) -> np.ndarray:
+    """Bilinear resize, in which one output pixel spans `step` input pixels."""
+    rows, columns = image.shape
+    at = np.minimum(np.maximum((np.arange(width) + 0.5) * step_x - 0.5, 0.0), columns - 1.0)
+    left = at.astype(np.uint32)
+    right = np.minimum(left + 1, columns - 1).astype(np.uint32)
+    across = (at - left).astype(np.float32)
+    out = np.empty((height, width), np.float32)
+    line = np.empty(columns, np.float32)
+    for y in range(height):
+        position = min(max((y + 0.5) * step_y - 0.5, 0.0), rows - 1.0)
+        top = int(position)
+        bottom, down = min(top + 1, rows - 1), np.float32(position - top)
+        for x in range(columns):
+            line[x] = image[top, x] + down * (image[bottom, x] - image[top, x])
+        for x in range(width):
+            out[y, x] = line[left[x]] + across[x] * (line[right[x]] - line[left[x]])
+    return out
+
+
+@kernel
+def pack_with_gradient(image: np.ndarray) -> np.ndarray:
+    """Interleave (value, d/dx, d/dy, 0) inside a border, so that one row of a patch is one vector."""
+    height, width = image.shape
+    packed = np.zeros((height + 2 * BORDER, width + 2 * BORDER, 4), np.float32)
+    for y in range(height):
+        row, above, below = image[y], image[max(y - 1, 0)], image[min(y + 1, height - 1)]
+        out = packed[y + BORDER, BORDER:]
+        for x in range(width):
+            out[x, 0] = row[x]
+            out[x, 1] = np.float32(0.5) * (row[min(x + 1, width - 1)] - row[max(x - 1, 0)])
+            out[x, 2] = np.float32(0.5) * (below[x] - above[x])
+    return packed
+
+
+@intrinsic
+def _weigh_patch(_: Any, packed: Any, corner: Any, pitch: Any, table: Any, phase_x: Any, phase_y: Any) -> Any:
+    """The weighted sum of a 4×4 patch of packed pixels.
+
+    Numba vectorises across pixels only, and here each pixel reads from its own place. So the vectors are
+    spelled out: a row of the patch is 16 floats.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        row_type, fast = ir.VectorType(ir.FloatType(), 16), ("fast",)
+        pixels, weights = (context.make_array(signature.args[i])(context, builder, values[i]).data for i in (0, 3))
+        start, stride, across, down = values[1], values[2], values[4], values[5]
+
+        def load(data: Any, offset: Any) -> Any:
+            address = builder.bitcast(builder.gep(data, [offset]), row_type.as_pointer())
+            return builder.load(address, align=4)
+
+        def lanes(vector: Any, indices: Any) -> Any:
+            mask = ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), list(indices))
+            return builder.shuffle_vector(vector, vector, mask)
+
+        vertical = load(weights, down)
+        total = builder.fmul(load(pixels, start), lanes(vertical, [0] * 16), flags=fast)
+        for tap in (4, 8, 12):
+            start = builder.add(start, stride)
+            term = builder.fmul(load(pixels, start), lanes(vertical, [tap] * 16), flags=fast)
+            total = builder.fadd(total, term, flags=fast)
+        total = builder.fmul(total, load(weights, across), flags=fast)
+        for half in (8, 4):
+            total = builder.fadd(lanes(total, range(half)), lanes(total, range(half, 2 * half)), flags=fast)
+        channels = [builder.extract_element(total, ir.IntType(32)(i)) for i in range(3)]
+        return context.make_tuple(builder, signature.return_type, channels)
+
+    index = types.int64
+    return types.UniTuple(types.float32, 3)(packed, index, index, table, index, index), generate
+
+
+@kernel
+def _locate(position: float, size: int) -> tuple[Any, Any]:
+    """A coordinate's first tap in the packed image, and the offset of its weights."""
+    inside = min(max(position + np.float32(BORDER - 1), np.float32(0)), np.float32(size + BORDER))
+    fixed = np.int32(inside * np.float32(_PHASES) + np.float32(0.5))
+    return np.int32(fixed >> _PHASE_BITS), np.int32((fixed & (_PHASES - 1)) * 16)
+
+
+@kernel
+def warp(packed: np.ndarray, u: np.ndarray, v: np.ndarray, value: np.ndarray, dx: np.ndarray, dy: np.ndarray) -> None:
+    """Sample a packed image at (x + u, y + v), bicubically, into `value`, `dx` and `dy`; all (H, W)."""
+    height, width = u.shape
+    pitch = 4 * (width + 2 * BORDER)
+    corner, phase_x, phase_y = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(width, np.int32)
+    for y in range(height):
+        for x in range(width):
+            left, phase_x[x] = _locate(np.float32(np.int32(x)) + u[y, x], width)
+            top, phase_y[x] = _locate(np.float32(y) + v[y, x], height)
+            corner[x] = top * pitch + 4 * left
+        for x in range(width):
+            value[y, x], dx[y, x], dy[y, x] = _weigh_patch(packed, corner[x], pitch, _CUBIC, phase_x[x], phase_y[x])
