@@ -1,0 +1,47 @@
+"""Layers that several networks share."""
+
+from torch import Tensor, nn
+
+Triple = tuple[int, int, int]
+
+
+def scaled(channels: int, width: float) -> int:
+    """A channel count at another width, as a multiple of the eight floats in a CPU vector."""
+    return max(8, round(channels * width / 8) * 8)
+
+
+class ConvUnit(nn.Sequential):
+    """Convolution, batch norm and ReLU. Only the stride changes the size."""
+
+    def __init__(
+        self, inputs: int, outputs: int, kernel: Triple = (1, 1, 1), stride: Triple = (1, 1, 1), rate: int = 1
+    ) -> None:
+        time, height, width = kernel
+        padding = (time // 2, rate * (height // 2), rate * (width // 2))
+        super().__init__(
+            nn.Conv3d(inputs, outputs, kernel, stride, padding, dilation=(1, rate, rate), bias=False),
+            nn.BatchNorm3d(outputs),
+            nn.ReLU(inplace=True),
+        )
+
+
+class MaxPool(nn.MaxPool3d):
+    """Max pooling in which only the stride changes the size, so that it takes clips of any shape."""
+
+    def __init__(self, kernel: Triple, stride: Triple = (1, 1, 1)) -> None:
+        time, height, width = kernel
+        super().__init__(kernel, stride, padding=(time // 2, height // 2, width // 2))
+
+
+class GlobalAverage(nn.Module):
+    """(N, C, T, H, W) -> (N, C, 1, 1, 1)."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.mean((2, 3, 4), keepdim=True)
+
+
+class Head(nn.Sequential):
+    """Average pooling, then a 1×1×1 convolution to one score a class."""
+
+    def __init__(self, inputs: int, classes: int, dropout: float) -> None:
+        super().__init__(GlobalAverage(), nn.Dropout(dropout), nn.Conv3d(inputs, classes, 1), nn.Flatten())
