@@ -1,0 +1,68 @@
+"""The cache's feature stage: one array a clip, from a frozen encoder.
+
+An encoder has `frames_wanted(length)`, which gives an array of frame indices, and a forward pass from those
+frames (uint8 RGB, on the CPU) to features of a fixed shape.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from bustle.data import frame_codec
+from bustle.data.cache import create_entry, entry_path, is_cached, open_entry
+from bustle.data.clip_format import ClipFormat
+from bustle.data.loading import Draw, Labelled
+from bustle.parallel import thread_map
+from bustle.progress import track
+
+
+def _entry(source: str, form: ClipFormat, encoder_key: str) -> Path:
+    return entry_path("features", form.frames_entry(source).name, encoder_key)
+
+
+def encode_clip(source: str, form: ClipFormat, encoder: Any) -> np.ndarray:
+    with open_entry(form.frames_entry(source)) as entry:
+        wanted = encoder.frames_wanted(len(entry))
+        frames = np.empty((*wanted.shape, form.size, form.size, 3), np.uint8)
+        for position, index in np.ndenumerate(wanted):
+            frame_codec.decode_into(frames[position], entry[index], form.size)
+    with torch.inference_mode():
+        return encoder(torch.from_numpy(frames)).float().cpu().numpy()
+
+
+def fill_features(sources: Iterable[str], form: ClipFormat, encoder_key: str, load: Callable[[], Any]) -> None:
+    missing = [source for source in dict.fromkeys(sources) if not is_cached(_entry(source, form, encoder_key))]
+    if not missing:
+        return
+    encoder = load()
+
+    def compute(source: str) -> None:
+        with create_entry(_entry(source, form, encoder_key)) as entry:
+            entry.append((features := encode_clip(source, form, encoder)).tobytes())
+            entry.facts["shape"] = features.shape
+
+    # A clip for each core is faster than all cores on each clip, and the same on any number of cores.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with track("Computing features", len(missing)) as advance:
+            for _ in thread_map(compute, missing):
+                advance()
+    finally:
+        torch.set_num_threads(threads)
+
+
+class CachedFeatures(Labelled):
+    def __init__(self, sources: Sequence[str], labels: Sequence[int], form: ClipFormat, encoder_key: str) -> None:
+        super().__init__(labels)
+        features = []
+        for source in sources:
+            with open_entry(_entry(source, form, encoder_key)) as entry:
+                features.append(np.frombuffer(entry[0], np.float32).reshape(entry.facts["shape"]))
+        self.features = torch.from_numpy(np.stack(features))
+
+    def _inputs(self, draws: Sequence[Draw]) -> torch.Tensor:
+        return self.features[[index for index, _ in draws]]

@@ -1,0 +1,123 @@
+"""Batches from the cache. Order and augmentation follow from seed, epoch and sample, and from nothing else."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, Sampler
+
+from bustle.data import flow_codec, frame_codec
+from bustle.data.cache import open_entry
+from bustle.data.clip_format import ClipFormat
+from bustle.data.transforms import CHANNELS, kept_frames
+
+Draw = tuple[int, tuple[int, int] | None]  # An index, and in training the seed and the epoch.
+Batch = tuple[Tensor, Tensor]
+
+
+class Labelled(Dataset[Batch]):
+    """A dataset that is read a batch at a time."""
+
+    def __init__(self, labels: Sequence[int]) -> None:
+        self.labels = torch.tensor(labels, dtype=torch.long)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitems__(self, draws: Sequence[Draw]) -> Batch:
+        return self._inputs(draws), self.labels[[index for index, _ in draws]]
+
+    def _inputs(self, draws: Sequence[Draw]) -> Tensor:
+        raise NotImplementedError
+
+
+class CachedClips(Labelled):
+    """Windows (T, H, W, C), as uint8 RGB or int16 flow codes, with their class indices."""
+
+    def __init__(self, sources: Sequence[str], labels: Sequence[int], form: ClipFormat, modality: str) -> None:
+        super().__init__(labels)
+        self._form, self._modality = form, modality
+        self._entries = [(form.frames_entry if modality == "rgb" else form.flow_entry)(s) for s in sources]
+        self._offsets = kept_frames(form.frames, form.shape[0])
+
+    def _inputs(self, draws: Sequence[Draw]) -> Tensor:
+        """Decode straight into the batch, which spares a copy of every clip."""
+        shape = (len(draws), *self._form.shape, CHANNELS[self._modality])
+        windows = np.empty(shape, np.uint8 if self._modality == "rgb" else np.int16)
+        for window, draw in zip(windows, draws, strict=True):
+            self._read_into(window, draw)
+        return torch.from_numpy(windows)
+
+    def _read_into(self, window: np.ndarray, draw: Draw) -> None:
+        (index, moment), form = draw, self._form
+        codec = frame_codec if self._modality == "rgb" else flow_codec
+        with open_entry(self._entries[index]) as entry:
+            slack, margin = max(len(entry) - form.frames, 0), form.size - form.crop
+            start, top, left, flip = slack // 2, margin // 2, margin // 2, 0
+            if moment is not None and form.augment:
+                choices = [slack + 1, margin + 1, margin + 1, 2]
+                start, top, left, flip = np.random.default_rng([*moment, index]).integers(choices).tolist()
+            for out, offset in zip(window, self._offsets, strict=True):
+                codec.decode_into(out, entry[(start + offset) % len(entry)], form.size, top, left, bool(flip))
+
+
+class ShuffledDraws(Sampler[Draw]):
+    def __init__(self, count: int, seed: int) -> None:
+        self._count, self._seed, self._epoch = count, seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self._epoch = epoch
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Draw]:
+        moment = (self._seed, self._epoch)
+        return ((index, moment) for index in np.random.default_rng(moment).permutation(self._count).tolist())
+
+
+def _as_built(batch: Batch) -> Batch:
+    return batch
+
+
+def _loader(dataset: Labelled, batch: int, workers: int, **order: Any) -> DataLoader:
+    return DataLoader(
+        dataset,
+        batch,
+        collate_fn=_as_built,  # type: ignore[arg-type]
+        num_workers=workers,
+        persistent_workers=workers > 0,
+        pin_memory=torch.cuda.is_available(),
+        generator=torch.Generator(),  # Or starting a loader would draw from dropout's random numbers.
+        **order,
+    )
+
+
+def in_order(dataset: Labelled, batch: int, workers: int = 0) -> DataLoader:
+    """Each clip once, without augmentation."""
+    return _loader(dataset, batch, workers, sampler=[(index, None) for index in range(len(dataset))])
+
+
+class ClipDataModule(LightningDataModule):
+    """`parts` holds "train", "test" and perhaps "val". Both held-out parts are scored after each epoch."""
+
+    def __init__(self, parts: Mapping[str, Labelled], *, batch: int, step_batch: int, seed: int, workers: int) -> None:
+        super().__init__()
+        self._parts, self._batch, self._step_batch, self._seed, self._workers = parts, batch, step_batch, seed, workers
+        self.held_out = [name for name in ("val", "test") if name in parts]
+
+    def train_dataloader(self) -> DataLoader:
+        # A last batch of one would break batch norm. Other clips are left over in each epoch.
+        count = len(train := self._parts["train"])
+        draws = ShuffledDraws(count, self._seed)
+        return _loader(train, min(self._batch, count), self._workers, sampler=draws, drop_last=True)
+
+    def val_dataloader(self) -> list[DataLoader]:
+        return [in_order(self._parts[part], self._step_batch, self._workers // 2) for part in self.held_out]
+
+    def test_dataloader(self) -> DataLoader:
+        # In float32, which takes twice the memory of a mixed-precision step.
+        return in_order(self._parts["test"], max(self._step_batch // 2, 1), self._workers)

@@ -1,0 +1,1 @@
+"""A seeded crowd simulator, seen from above, with Crowd-11's eleven behaviours."""
