@@ -1,0 +1,50 @@
+defaults:
+  - _self_
+  - data: synthetic
+  - scale: paper
+  - loss: softmax
+  - model: default
+  - optional tuning: ${scale}/${model} # What one model needs at one scale.
+
+task: clip
+modality: rgb # rgb, flow, or two_stream: the mean of an RGB run's scores and a flow run's.
+protocol: by_scene # by_scene: no scene on both sides. paper: clips at random, as the papers do.
+seed: 0 # Decides the split, the first weights and the augmentation.
+folds: 1 # Above 1: cross-validation, in which each clip is tested once.
+pretrained: null # kinetics (for model=x3d), or a file of weights to start from.
+encoder: null # A frozen module. The model then sees its cached features instead of the clip.
+
+split: # Shares of the clips, where the dataset has no split of its own.
+  test: 0.2
+  val: 0.0 # With a validation set, its best epoch is kept. Without one, the last.
+
+clip:
+  size: ??? # Frames are squeezed to this square.
+  fps: null # Resample by timestamp. null takes the frames as they come.
+  frames: ??? # The window's length. A shorter clip is looped to fill it.
+  keep: null # How many of the window's frames the network sees. null keeps all.
+  crop: ???
+  augment: true # A random window, crop and flip in training.
+
+train:
+  epochs: ???
+  batch: 16
+  optimizer: ??? # sgd, adam or adamw
+  lr: ???
+  momentum: 0.9 # Of sgd.
+  weight_decay: 0.0
+  l2: 0.0 # More weight decay, divided by the number of training clips: more data needs less of it.
+  schedule: cosine # Or constant.
+  warmup: 0.0 # The share of all steps over which the rate rises from zero.
+
+machine: # null suits the machine. Changing these retrains nothing.
+  device: null # cpu, cuda or mps
+  precision: null # float32, bfloat16 or float16
+  threads: null
+  workers: null # Processes that load clips.
+  step_batch: null # Clips in one forward pass. A larger batch is accumulated.
+
+wandb:
+  mode: offline # Or online, or disabled.
+  project: bustle
+  entity: null

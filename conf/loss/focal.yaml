@@ -1,0 +1,2 @@
+_target_: bustle.losses.FocalLoss
+gamma: 2.0

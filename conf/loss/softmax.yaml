@@ -1,0 +1,2 @@
+_target_: bustle.losses.SoftmaxLoss
+smoothing: 0.0

@@ -1,0 +1,1 @@
+"""What is learned from a dataset. Each task supplies `fit` and `score`."""

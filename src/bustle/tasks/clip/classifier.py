@@ -1,0 +1,145 @@
+"""A network together with all that is needed to use it: classes, preprocessing, and how logits become scores."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from bustle.data.clip_format import ClipFormat
+from bustle.data.feature_stage import CachedFeatures, fill_features
+from bustle.data.flow_stage import fill_flow
+from bustle.data.loading import Batch, CachedClips, Labelled
+from bustle.data.transforms import MEAN_AND_STD, ToNetworkInput
+from bustle.errors import BustleError
+from bustle.files import atomic
+from bustle.losses import class_scores
+from bustle.tasks.building import build
+from bustle.tasks.clip.encoder import FrozenEncoder
+from bustle.tasks.machine import place
+from bustle.tasks.recipe import Recipe, Spec
+
+WEIGHTS_FORMAT = 1
+ENCODER_FILE = "encoder.safetensors"
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """Everything about a classifier but its weights."""
+
+    classes: Sequence[str]
+    modality: str
+    clip: ClipFormat
+    model: Spec
+    loss: Spec
+    encoder: FrozenEncoder | None = None  # If given, the network sees its features instead of the clip.
+
+    @classmethod
+    def of(cls, recipe: Recipe, classes: Sequence[str]) -> "Blueprint":
+        encoder = FrozenEncoder.fetch(recipe.encoder) if recipe.encoder else None
+        return cls(list(classes), recipe.modality, recipe.clip, recipe.model, recipe.loss, encoder)
+
+    def fill_cache(self, sources: Sequence[str], device: str) -> None:
+        """The stages after the frames."""
+        if encoder := self.encoder:
+            fill_features(sources, self.clip, encoder.key(), lambda: encoder.load(device))
+        elif self.modality == "flow":
+            fill_flow(sources, self.clip)
+
+    def dataset(self, sources: Sequence[str], labels: Sequence[int]) -> Labelled:
+        if self.encoder:
+            return CachedFeatures(sources, labels, self.clip, self.encoder.key())
+        return CachedClips(sources, labels, self.clip, self.modality)
+
+    def to_input(self) -> Callable[[Tensor], Tensor]:
+        return nn.Identity() if self.encoder else ToNetworkInput(self.modality)
+
+    def network(self, input_shape: Sequence[int]) -> nn.Module:
+        """`input_shape` is that of one input: (C, T, H, W), or that of the features."""
+        channels, *rest = input_shape
+        return build(self.model, classes=len(self.classes), channels=channels, clip_shape=tuple(rest))
+
+
+@dataclass(frozen=True)
+class Scored:
+    labels: Tensor  # (N,)
+    logits: Tensor  # (N, classes)
+    scores: np.ndarray  # (N, classes), between 0 and 1
+    embeddings: np.ndarray | None  # What the last layer was given, where the network has such a layer.
+
+
+class Classifier:
+    def __init__(self, blueprint: Blueprint, input_shape: Sequence[int]) -> None:
+        self.blueprint, self.input_shape = blueprint, list(input_shape)
+        self.network = blueprint.network(input_shape)
+        self.loss = build(blueprint.loss, classes=len(blueprint.classes))
+
+    @torch.no_grad()
+    def score(self, batches: Iterable[Batch], device: str) -> Scored:
+        """Always in float32, so that weights give the same answers wherever they are loaded."""
+        network, to_input = place(self.network, device).eval(), self.blueprint.to_input()
+        seen: list[Tensor] = []
+        layers = [layer for layer in network.modules() if isinstance(layer, nn.Linear | nn.Conv3d | nn.Conv2d)]
+        hooks = [
+            layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].flatten(1).float().cpu()))
+            for layer in layers[-1:]
+        ]
+        outputs = [(network(to_input(clips.to(device))).float().cpu(), labels) for clips, labels in batches]
+        logits, labels = (torch.cat(column) for column in zip(*outputs, strict=True))
+        for hook in hooks:
+            hook.remove()
+        if not logits.isfinite().all():
+            raise BustleError("The network's output is not finite. Try a lower train.lr.")
+        embeddings = torch.cat(seen).numpy() if sum(map(len, seen)) == len(logits) else None
+        return Scored(labels, logits, class_scores(self.loss.cpu(), logits).numpy(), embeddings)
+
+    def save(self, path: Path) -> None:
+        about = {"format": WEIGHTS_FORMAT, **asdict(self.blueprint), "input_shape": self.input_shape}
+        if encoder := self.blueprint.encoder:
+            about["encoder"] = encoder.spec
+            encoder.copy_to(path.with_name(ENCODER_FILE))
+        else:
+            about["mean_and_std"] = MEAN_AND_STD[self.blueprint.modality]
+        state = {name: value.cpu().contiguous().clone() for name, value in self._modules().state_dict().items()}
+        with atomic(path) as partial:
+            save_file(state, partial, {"bustle": json.dumps(about)})
+
+    def _modules(self) -> nn.Module:
+        return nn.ModuleDict({"network": self.network, "loss": self.loss})
+
+    @classmethod
+    def load(cls, path: Path, trusted_targets: Collection[str]) -> "Classifier":
+        """The file may be a stranger's, so it can name only code that this installation's configs name."""
+        try:
+            with safe_open(path, "pt") as file:
+                about = json.loads((file.metadata() or {})["bustle"])
+        except (SafetensorError, KeyError, ValueError) as error:
+            raise BustleError(f"{path} is damaged, or is not a Bustle weights file.") from error
+        if about["format"] != WEIGHTS_FORMAT:
+            raise BustleError(f"{path} has format {about['format']}, which needs a newer Bustle.")
+        specs = {name: about[name] for name in ("model", "loss", "encoder")}
+        for key, value in _leaves(specs):
+            if (key == "_target_" and value not in trusted_targets) or "${" in str(value):
+                raise BustleError(
+                    f"{path} needs '{value}', which no config here names. If you trust it, pass --config-dir."
+                )
+        encoder = FrozenEncoder(about["encoder"], path.with_name(ENCODER_FILE)) if about["encoder"] else None
+        form = ClipFormat(**about["clip"])
+        blueprint = Blueprint(about["classes"], about["modality"], form, about["model"], about["loss"], encoder)
+        classifier = cls(blueprint, about["input_shape"])
+        classifier._modules().load_state_dict(load_file(path))
+        return classifier
+
+
+def _leaves(node: Any, key: object = None) -> Iterator[tuple[object, Any]]:
+    if isinstance(node, dict | list) and key != "_target_":
+        for name, value in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from _leaves(value, name)
+    else:
+        yield key, node

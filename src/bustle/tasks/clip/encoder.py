@@ -1,0 +1,44 @@
+"""A frozen, pretrained module whose features are cached. Its weights are fetched once, and copied into each run."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from bustle.data.cache import content_key, entry_path, key_of
+from bustle.files import atomic
+from bustle.tasks.building import build
+from bustle.tasks.code_key import code_key
+from bustle.tasks.recipe import Spec
+
+
+@dataclass(frozen=True)
+class FrozenEncoder:
+    spec: Spec
+    weights: Path
+
+    @classmethod
+    def fetch(cls, spec: Spec) -> "FrozenEncoder":
+        weights = entry_path("encoders", spec, code_key(spec))
+        if not weights.exists():
+            torch.manual_seed(0)  # For an encoder that is not pretrained.
+            state = {name: value.contiguous() for name, value in build(spec).state_dict().items()}
+            with atomic(weights) as partial:
+                save_file(state, partial)
+        return cls(spec, weights)
+
+    def key(self) -> str:
+        """Covers the weights too, so that someone else's run cannot put its features in place of ours."""
+        return key_of(self.spec, code_key(self.spec), content_key(self.weights))
+
+    def load(self, device: str) -> nn.Module:
+        module = build(self.spec, pretrained=False)
+        module.load_state_dict(load_file(self.weights))
+        return module.to(device).eval()
+
+    def copy_to(self, path: Path) -> None:
+        with atomic(path) as partial:
+            shutil.copyfile(self.weights, partial)

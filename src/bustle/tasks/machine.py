@@ -1,0 +1,103 @@
+"""Fitting the work to the machine: device, precision, memory format, and how many clips go in a step."""
+
+import copy
+import platform
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+
+import psutil
+import torch
+from torch import Tensor, nn
+
+from bustle.errors import BustleError
+from bustle.parallel import cores
+from bustle.tasks.recipe import MachineWishes
+
+# Gradients and the libraries' workspaces need room beside the activations.
+_MEMORY_MARGIN = 2.0
+
+
+@dataclass(frozen=True)
+class Machine:
+    device: str
+    precision: str
+    threads: int
+    workers: int
+    step_batch: int  # Clips in one forward pass. A larger batch is accumulated.
+
+    def autocast(self) -> torch.autocast:
+        mixed = self.precision != "float32"
+        return torch.autocast(self.device, getattr(torch, self.precision) if mixed else None, enabled=mixed)
+
+
+def choose_device(wished: str | None = None) -> str:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if wished and not present[wished]:
+        raise BustleError(f"machine.device is {wished}, but PyTorch finds no such device here.")
+    return wished or next(device for device, found in present.items() if found)
+
+
+def _choose_precision(device: str, network: nn.Module) -> str:
+    convolutions = [module for module in network.modules() if isinstance(module, nn.Conv3d | nn.Conv2d)]
+    if not convolutions:
+        return "float32"
+    if device == "cuda":
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+    # A CPU gains only with bfloat16 instructions, and even then not on depthwise convolutions.
+    native = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return "bfloat16" if native and all(conv.groups == 1 for conv in convolutions) else "float32"
+
+
+def place(network: nn.Module, device: str) -> nn.Module:
+    """Move to the device, with 3D kernels channels-last where the device has that layout."""
+    for parameter in network.to(device).parameters():
+        if parameter.ndim == 5 and device != "mps":
+            parameter.data = parameter.data.to(memory_format=torch.channels_last_3d)
+    return network
+
+
+def free_memory(device: str) -> int:
+    if device != "cuda":
+        return psutil.virtual_memory().available
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info()[0]
+
+
+def _activation_bytes(network: nn.Module, inputs: Tensor, machine: Machine) -> float:
+    """What a forward pass keeps for the backward pass, for each clip."""
+    probe = place(copy.deepcopy(network), machine.device).train()
+    weights = {parameter.untyped_storage().data_ptr() for parameter in probe.parameters()}
+    kept = {}
+
+    def note(tensor: Tensor) -> Tensor:
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor), machine.autocast():
+        probe(inputs.to(machine.device))
+    return sum(size for address, size in kept.items() if address not in weights) / len(inputs)
+
+
+def suit(wishes: MachineWishes, network: nn.Module, two_inputs: Tensor, batch: int) -> Machine:
+    """Fill in what the user left open."""
+    device = choose_device(wishes.device)
+    # On a CPU, loading is a small share of a step and the cores are better spent on the network.
+    workers = (0 if device == "cpu" else min(cores() - 1, 12)) if wishes.workers is None else wishes.workers
+    threads = wishes.threads or min(cores(), psutil.cpu_count(logical=False) or cores())
+    machine = Machine(device, wishes.precision or _choose_precision(device, network), threads, workers, batch)
+    fits = wishes.step_batch
+    if fits is None:
+        free = free_memory(device)
+        fits = int(free / (_MEMORY_MARGIN * _activation_bytes(network, two_inputs, machine) + 1))
+    return replace(machine, step_batch=min(max(fits, 2), batch))
+
+
+def describe(device: str) -> dict[str, str]:
+    """Hardware and versions, to store beside a result."""
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    cpu = f"{capabilities.get('cpu_name') or platform.machine()} ({torch.backends.cpu.get_cpu_capability()})"
+    return {
+        "hardware": torch.cuda.get_device_name() if device == "cuda" else cpu,
+        "python": platform.python_version(),
+        **{name: version(name) for name in ("torch", "pytorch-lightning", "numba")},
+    }

@@ -1,0 +1,94 @@
+"""A composed config as typed, checked values. `conf/config.yaml` explains each."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from bustle.data.clip_format import ClipFormat
+from bustle.data.splits import PROTOCOLS, Shares
+from bustle.errors import BustleError, unknown
+
+Spec = dict[str, Any]  # A `_target_` and its arguments.
+STREAMS = ("rgb", "flow")
+
+
+def _require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise unknown(name, value, choices)
+
+
+def _require_at_least(name: str, value: float | None, least: float) -> None:
+    if value is not None and not value >= least:
+        raise BustleError(f"{name} must be at least {least}, not {value}.")
+
+
+@dataclass(frozen=True)
+class Training:
+    epochs: int = 200
+    batch: int = 16
+    optimizer: str = "sgd"
+    lr: float = 0.1
+    momentum: float = 0.9
+    weight_decay: float = 0.0
+    l2: float = 0.0
+    schedule: str = "cosine"
+    warmup: float = 0.0
+
+    def __post_init__(self) -> None:
+        _require_choice("train.optimizer", self.optimizer, ("sgd", "adam", "adamw"))
+        _require_choice("train.schedule", self.schedule, ("cosine", "constant"))
+        for name, least in (("epochs", 1), ("batch", 2), ("lr", 0), ("weight_decay", 0), ("l2", 0), ("warmup", 0)):
+            _require_at_least(f"train.{name}", getattr(self, name), least)
+
+
+@dataclass(frozen=True)
+class MachineWishes:
+    """None leaves the choice to `bustle.tasks.machine`."""
+
+    device: str | None = None
+    precision: str | None = None
+    threads: int | None = None
+    workers: int | None = None
+    step_batch: int | None = None
+
+    def __post_init__(self) -> None:
+        _require_choice("machine.device", self.device or "cpu", ("cpu", "cuda", "mps"))
+        _require_choice("machine.precision", self.precision or "float32", ("float32", "bfloat16", "float16"))
+        for name, least in (("threads", 1), ("workers", 0), ("step_batch", 2)):
+            _require_at_least(f"machine.{name}", getattr(self, name), least)
+
+
+@dataclass(frozen=True)
+class Tracking:
+    mode: str = "offline"
+    project: str = "bustle"
+    entity: str | None = None
+
+    def __post_init__(self) -> None:
+        _require_choice("wandb.mode", self.mode, ("offline", "online", "disabled"))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    task: str = "clip"
+    scale: str = "paper"
+    modality: str = "rgb"
+    protocol: str = "by_scene"
+    seed: int = 0
+    folds: int = 1
+    data: Spec = field(default_factory=dict)
+    model: Spec = field(default_factory=dict)
+    loss: Spec = field(default_factory=dict)
+    encoder: Spec | None = None
+    pretrained: str | None = None
+    split: Shares = field(default_factory=Shares)
+    clip: ClipFormat = field(default_factory=ClipFormat)
+    train: Training = field(default_factory=Training)
+    machine: MachineWishes = field(default_factory=MachineWishes)
+    wandb: Tracking = field(default_factory=Tracking)
+
+    def __post_init__(self) -> None:
+        _require_choice("task", self.task, ("clip",))
+        _require_choice("modality", self.modality, (*STREAMS, "two_stream"))
+        _require_choice("protocol", self.protocol, PROTOCOLS)
+        _require_at_least("seed", self.seed, 0)
+        _require_at_least("folds", self.folds, 1)
