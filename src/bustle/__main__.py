@@ -1,0 +1,3 @@
+from bustle.cli import main
+
+raise SystemExit(main())

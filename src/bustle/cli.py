@@ -1,0 +1,98 @@
+"""The `bustle` command. Nothing heavy is imported until a command needs it."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bustle import __version__
+from bustle.errors import BustleError, unknown
+
+# name: (module in bustle.commands, summary, example)
+_COMMANDS = {
+    "reproduce": ("reproduce", "run a paper's table, a paper, or `all`; bare, list them", "aim/table2 --data crowd11/"),
+    "train": ("train", "train and test a model, or with -m a grid of them", "--data footage/ folds=5"),
+    "check": ("check", "show classes, lengths, bad files, duplicates and leakage", "footage/"),
+    "prepare": ("train", "fill the cache ahead of training", "--data footage/ model=aim modality=two_stream"),
+    "evaluate": ("evaluate", "score a run on its test clips, or on other data", "runs/first --data other/"),
+    "bench": ("bench", "time Bustle beside its peers", "flow loader --data footage/"),
+}
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.normpath(Path(text).expanduser().absolute()))
+
+
+def _command_parser(name: str) -> argparse.ArgumentParser:
+    _, summary, example = _COMMANDS[name]
+    parser = argparse.ArgumentParser(f"bustle {name}", description=summary, epilog=f"example: bustle {name} {example}")
+
+    def add(commands: str, *flags: str, **settings: Any) -> None:
+        if name in commands.split():
+            parser.add_argument(*flags, **settings)
+
+    add("reproduce", "table", nargs="?", metavar="TABLE")
+    add("check", "data", nargs=1, type=_path, metavar="PATH")
+    add("evaluate", "run", type=_path, metavar="RUN")
+    add("bench", "names", nargs="*", metavar="NAME", help="flow, loader or models; all by default")
+    add(
+        "reproduce train check prepare evaluate",
+        "overrides",
+        nargs="*",
+        default=[],
+        metavar="OVERRIDE",
+        help="Hydra overrides, such as seed=1",
+    )
+    add("train", "-m", "--multirun", action="store_true", help="run every combination, as in loss=bce,focal")
+    add(
+        "reproduce train prepare evaluate bench",
+        "--data",
+        type=_path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a dataset, or a folder of them; may repeat",
+    )
+    add("reproduce train evaluate bench", "--out", type=_path, metavar="DIR", help="where the results go")
+    add("reproduce train", "--fresh", action="store_true", help="repeat finished runs")
+    parser.add_argument("--config-dir", type=_path, metavar="DIR", help="your own configs and Python files")
+    return parser
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    listed = "\n".join(f"  {name:<11}{summary}" for name, (_, summary, _) in _COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        "bustle",
+        "bustle COMMAND ...",
+        f"Recognise what people and crowds do in video.\n\ncommands:\n{listed}",
+        "`bustle COMMAND --help` gives a command's options and an example.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"bustle {__version__}")
+    return parser
+
+
+def _run(words: Sequence[str]) -> bool:
+    if not words or words[0].startswith("-"):
+        _top_parser().parse_args(words or ["--help"])
+    name, *rest = words
+    if name not in _COMMANDS:
+        raise unknown("command", name, _COMMANDS)
+    arguments = _command_parser(name).parse_intermixed_args(rest)
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    return getattr(importlib.import_module(f"bustle.commands.{_COMMANDS[name][0]}"), name)(arguments)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Exits with 0 on success, 1 if a cell or a check failed, and 2 on bad input."""
+    try:
+        return 0 if _run(sys.argv[1:] if words is None else words) else 1
+    except (BustleError, OSError) as error:
+        print(f"bustle: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("bustle: interrupted. The same command carries on from here.", file=sys.stderr)
+        return 130

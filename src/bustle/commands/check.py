@@ -1,0 +1,92 @@
+"""`bustle check`: what a dataset holds, and what is wrong with it."""
+
+from argparse import Namespace
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from bustle.commands.request import Request
+from bustle.data.ingest import Clip, Ingest
+from bustle.data.manifest import Manifest
+from bustle.data.scenes import Scenes, find_scenes
+from bustle.errors import BustleError
+from bustle.report.text_table import TextTable
+
+_PARTS = ("train", "val", "test")
+
+
+def _spread(values: Iterable[float], digits: int) -> str:
+    figures = np.quantile(list(values), [0, 0.5, 1])
+    return " / ".join(f"{value:.{digits}f}" for value in figures)
+
+
+def _classes(manifest: Manifest, clips: Sequence[Clip], scenes: Scenes) -> TextTable:
+    parts = [part for part in _PARTS if any(clip.sample.split == part for clip in clips)]
+    members = {name: [i for i, clip in enumerate(clips) if clip.sample.label == name] for name in manifest.classes}
+    rows = []
+    for name, indices in [*members.items(), ("all classes", list(range(len(clips))))]:
+        lengths, given = [clips[i].length for i in indices], Counter(clips[i].sample.split for i in indices)
+        counts = [len(indices), *(given[part] for part in parts), len({scenes.names[i] for i in indices})]
+        spreads = ["–", "–"]
+        if lengths:
+            spreads = [_spread((n.frames for n in lengths), 0), _spread((n.seconds for n in lengths), 1)]
+        rows.append([name, *map(str, counts), *spreads])
+    sizes = Counter(f"{clip.length.width}×{clip.length.height}" for clip in clips)
+    rates = [clip.length.frames / clip.length.seconds for clip in clips]
+    caption = (
+        f"Lengths are the least, the median and the most. Frames a second: {_spread(rates, 1)}. "
+        f"Frame sizes: {len(sizes)}, most often {sizes.most_common(1)[0][0]}."
+    )
+    return TextTable(manifest.name, ["class", "clips", *parts, "scenes", "frames", "seconds"], rows, caption=caption)
+
+
+def _groups(clips: Sequence[Clip], names: Sequence[str]) -> dict[str, list[Clip]]:
+    groups = defaultdict(list)
+    for name, clip in zip(names, clips, strict=True):
+        groups[name].append(clip)
+    return {name: members for name, members in groups.items() if len(members) > 1}
+
+
+def _crosses(members: Sequence[Clip]) -> bool:
+    return len({clip.sample.split for clip in members}) > 1
+
+
+def _listed(members: Sequence[Clip]) -> str:
+    return ", ".join(f"{c.sample.id} ({c.sample.split})" if c.sample.split else c.sample.id for c in members)
+
+
+def _findings(manifest: Manifest, clips: Sequence[Clip], scenes: Scenes) -> dict[str, list[str]]:
+    copies = list(_groups(clips, scenes.copies).values())
+    duplicates = []
+    for members in copies:
+        kind = "identical" if len({clip.source for clip in members}) == 1 else "near-identical"
+        conflict = ", with different labels" if len({clip.sample.label for clip in members}) > 1 else ""
+        duplicates.append(f"{kind}{conflict}: {_listed(members)}")
+    findings = {"Unreadable": [f"{entry.path}: {entry.cause}" for entry in manifest.skipped], "Duplicates": duplicates}
+    if clips[0].sample.split:
+        named = scenes.names if scenes.inferred else [clip.sample.scene for clip in clips]
+        one_from_each = (
+            (name, list({clip.sample.split: clip for clip in members}.values()))
+            for name, members in _groups(clips, named).items()
+        )
+        findings["Duplicates that cross the given split"] = [
+            _listed(members) for members in copies if _crosses(members)
+        ]
+        findings[f"{'Inferred scenes' if scenes.inferred else 'Scenes'} that cross the given split"] = [
+            f"{name}, as in {_listed(members)}" for name, members in one_from_each if _crosses(members)
+        ]
+    return findings
+
+
+def check(arguments: Namespace) -> bool:
+    for listed in Request(arguments).manifests():
+        manifest, clips = Ingest(listed, []).run()
+        if not clips:
+            raise BustleError(f"No clip is readable. {manifest.skipped[0].path}: {manifest.skipped[0].cause}.")
+        scenes = find_scenes(clips)
+        _classes(manifest, clips, scenes).show()
+        print(*manifest.notes, *scenes.notes, sep="\n")
+        for title, lines in _findings(manifest, clips, scenes).items():
+            print(f"\n{title}: {len(lines) or 'none'}", *lines, sep="\n  ")
+    return True

@@ -1,0 +1,59 @@
+"""What `reproduce` and `train -m` share: running a grid into a table folder."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from bustle import __version__
+from bustle.data.cache import key_of
+from bustle.errors import BustleError
+from bustle.report.grid_report import TABLE_FILES, publish_grid
+from bustle.report.results import Result, Results
+from bustle.report.run_report import publish, run_notes
+from bustle.runs.experiment import Experiment
+from bustle.runs.folder import RECORD, Run, read_json, write_json
+from bustle.runs.plan import Cell
+from bustle.runs.store import Store, exclusive, require_ours
+from bustle.runs.sweep import Sweep, placed, quiet_libraries
+
+_MARKER = "table.json"
+
+
+def run_grid(
+    name: str,
+    experiment: Experiment,
+    sweep: Sweep,
+    *,
+    out: Path,
+    shared: Path,
+    fresh: bool,
+    departures: Callable[[Cell, Run], list[str]] = lambda cell, run: [],
+    absent: Sequence[Result] = (),
+    notes: Sequence[str] = (),
+) -> bool:
+    """True if no cell failed. `departures` says how a cell differs from the paper's."""
+    require_ours(out, _MARKER, (*TABLE_FILES, RECORD))
+    if (out / _MARKER).exists() and (other := read_json(out / _MARKER).get("name")) != name:
+        raise BustleError(f"{out} holds the results of {other}. Choose another --out.")
+    jobs = [placed(job, out / job.cell.name, out, name) for job in sweep.plan()]
+    with exclusive(out):
+        earlier = read_json(out / _MARKER) if (out / _MARKER).exists() else {}
+        write_json(out / _MARKER, {"name": name})
+        outcomes = sweep.run(jobs, Store(out, shared, fresh=fresh), publish)
+
+        cells, found, differences = [], [], []
+        for outcome in outcomes:
+            cell, run = outcome.cell, None if outcome.error else Run(outcome.folder)
+            differs = departures(cell, run) if run else []
+            cells.append(Result(cell.axes, run, "done" if run else "failed", cell.source.layout, not differs))
+            found += run_notes(run) if run else [f"{cell.name} failed: {outcome.error}"]
+            differences += differs
+        found += [f"Unlike the paper: {'; '.join(dict.fromkeys(differences))}."] if differences else []
+        results = Results(experiment, [*cells, *absent], list(dict.fromkeys([*found, *notes, *experiment.notes])))
+
+        written = [(o.cell.name, (o.folder / RECORD).stat().st_mtime_ns) for o in outcomes]
+        stamp = key_of(__version__, asdict(experiment), results.notes, written)
+        with quiet_libraries():
+            publish_grid(out, results, page=stamp != earlier.get("stamp") or not (out / "report.html").exists())
+        write_json(out / _MARKER, {"name": name, "stamp": stamp})
+    return not any(outcome.error for outcome in outcomes)

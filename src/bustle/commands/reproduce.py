@@ -1,0 +1,104 @@
+"""`bustle reproduce`: a paper's table, all of a paper's, or all."""
+
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+
+from bustle.commands.grid import run_grid
+from bustle.commands.request import Request
+from bustle.errors import BustleError
+from bustle.progress import say
+from bustle.report.results import Result
+from bustle.report.text_table import TextTable
+from bustle.runs.experiment import Experiment, select, where_to_get
+from bustle.runs.folder import Run
+from bustle.runs.plan import Cell
+from bustle.runs.sources import FOLDER, Source
+
+_NO_DEPARTURE = {"scale", "protocol", "seed", "machine", "wandb"}
+
+
+def _sources(request: Request, experiment: Experiment, *, asked_by_name: bool) -> list[Source]:
+    """The paper's datasets if the user has any. Else what the user has, unless it belongs to another paper."""
+    if request.layouts or not request.paths:
+        return request.sources()
+    own = [source for layout in experiment.datasets for source in request.finder.find(layout)]
+    return own or [source for source in request.sources() if asked_by_name or source.layout == FOLDER]
+
+
+def _departures(request: Request, experiment: Experiment, cell: Cell, run: Run) -> list[str]:
+    found = []
+    if cell.source.layout not in experiment.datasets:
+        found.append(f"the data is {cell.source.name}, not {' or '.join(experiment.datasets)}")
+    elif not run.record["whole_dataset"]:
+        found.append(f"only part of {cell.source.name} is here")
+    if cell.recipe.scale != "paper":
+        found.append(f"scale={cell.recipe.scale} shrinks the networks, the clips and the schedule")
+    if cell.recipe.protocol != "paper":
+        found.append(f"protocol={cell.recipe.protocol} keeps each scene on one side of the split")
+    for override in cell.overrides:
+        key, _, value = override.partition("=")
+        changed = key in request.choices and value not in experiment.grid.get(key, [])
+        if changed and key.lstrip("+").partition(".")[0] not in _NO_DEPARTURE:
+            found.append(override)
+    return found
+
+
+def _missing_note(layouts: list[str]) -> str:
+    return " ".join(f"Not run on {layout}, which --data does not hold. {where_to_get(layout)}" for layout in layouts)
+
+
+def _run_table(
+    request: Request, name: str, experiment: Experiment, sources: list[Source], out: Path, shared: Path, fresh: bool
+) -> bool:
+    several = len(experiment.datasets) > 1 or bool(experiment.cited)
+    defaults = {"protocol": ["paper"]} | request.configs.parse(experiment.overrides) | experiment.grid
+    sweep = request.sweep(sources, defaults, [*experiment.grid, *(["data"] if several else [])])
+    missing = [layout for layout in experiment.datasets if several and layout not in {s.layout for s in sources}]
+    pattern = [cell.axes for cell in sweep.cells if cell.source == sources[0]]
+    return run_grid(
+        name,
+        experiment,
+        sweep,
+        out=out,
+        shared=shared,
+        fresh=fresh,
+        departures=partial(_departures, request, experiment),
+        absent=[Result({**axes, "data": layout}, None, "not run", layout) for layout in missing for axes in pattern],
+        notes=[_missing_note([layout]) for layout in missing],
+    )
+
+
+def reproduce(arguments: Namespace) -> bool:
+    if arguments.table is None:
+        rows = [[name, table.title, ", ".join(table.datasets)] for name, table in select("all").items()]
+        caption = "Run one with `bustle reproduce aim/table2`, a paper with `bustle reproduce cnn3d`, or `all`."
+        TextTable("Tables", ["name", "what it shows", "the paper's data"], rows, 3, caption).show()
+        return True
+    tables, request = select(arguments.table), Request(arguments)
+    one, root = arguments.table in tables, arguments.out or request.home()
+    summary, succeeded = [], True
+    for name, experiment in tables.items():
+        out = root if one and arguments.out else root / name
+        if not (sources := _sources(request, experiment, asked_by_name=one)):
+            summary.append([name, "skipped", _missing_note(experiment.datasets)])
+            continue
+        say(f"{name}: {experiment.title}")
+        try:
+            done = _run_table(request, name, experiment, sources, out, root, arguments.fresh)
+            lacking = [
+                layout for layout in experiment.datasets if request.paths and layout not in {s.layout for s in sources}
+            ]
+            summary.append(
+                [name, "done" if done else "cells failed", f"{out / 'report.html'} {_missing_note(lacking)}"]
+            )
+        except BustleError as error:
+            if one:
+                raise
+            done = False
+            summary.append([name, "failed", str(error)])
+        succeeded &= done
+    if not one:
+        title = "Tables" if request.paths else "Tables (simulated footage)"
+        TextTable(title, ["name", "outcome", "details"], summary, 3).show()
+    return succeeded

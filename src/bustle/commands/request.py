@@ -1,0 +1,41 @@
+"""What the command line asks for: datasets, overrides, and where the results go."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from bustle.data.manifest import Manifest
+from bustle.errors import BustleError
+from bustle.runs.config import Choices, Configs
+from bustle.runs.plan import expand
+from bustle.runs.sources import Finder, Source
+from bustle.runs.sweep import Sweep
+
+
+class Request:
+    def __init__(self, arguments: Namespace) -> None:
+        self.configs = Configs(arguments.config_dir)
+        self.paths: list[Path] = arguments.data
+        self.finder = Finder(self.configs, self.paths)
+        self._launcher = [text for text in arguments.overrides if text.lstrip("+").startswith(("hydra/", "hydra."))]
+        self.choices = self.configs.parse([text for text in arguments.overrides if text not in self._launcher])
+        self.layouts = self.choices.pop("data", [])
+
+    def sources(self) -> list[Source]:
+        return self.finder.forced(self.layouts) if self.layouts else self.finder.detected()
+
+    def manifests(self) -> list[Manifest]:
+        """The datasets as their adapters read them. Only `data` overrides apply."""
+        if other := [key for key in self.choices if not key.lstrip("+").startswith("data.")]:
+            raise BustleError(f"This command takes only overrides of data, not '{other[0]}'.")
+        return [cell.source.read(cell.recipe.data) for cell in self.sweep(self.sources()).cells]
+
+    def sweep(self, sources: Sequence[Source], defaults: Choices | None = None, axes: Sequence[str] = ()) -> Sweep:
+        """The user's overrides go over `defaults`. Real footage gets the paper's scale; simulated, the small one."""
+        choices = {"scale": ["paper" if self.paths else "small"]} | (defaults or {}) | self.choices
+        return Sweep(self.configs, expand(self.configs, choices, sources, axes), self._launcher)
+
+    def home(self) -> Path:
+        """Where results go without `--out`. Each dataset has its own folder."""
+        names = [path.stem if path.is_file() else path.name for path in self.paths]
+        return Path("runs", "+".join(names) or "synthetic").absolute()

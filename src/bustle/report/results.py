@@ -1,0 +1,70 @@
+"""A grid's results, as the tables and figures take them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bustle.runs.experiment import Experiment
+from bustle.runs.folder import Run
+
+
+@dataclass(frozen=True)
+class Result:
+    axes: Mapping[str, str]
+    run: Run | None = None
+    status: str = "done"  # Without a run: "failed" or "not run".
+    dataset: str = ""  # The `data=` option, under which published values are filed.
+    as_published: bool = False  # Whether data, scale, protocol and recipe are all the paper's.
+
+    def matches(self, where: Mapping[str, Any]) -> bool:
+        """An axis that this grid does not have matches anything."""
+        axes = {**self.axes, "data": self.dataset}
+        wanted = {key: value if isinstance(value, list) else [value] for key, value in where.items()}
+        return all(key not in axes or axes[key] in map(str, values) for key, values in wanted.items())
+
+
+@dataclass(frozen=True)
+class Results:
+    experiment: Experiment
+    cells: Sequence[Result]
+    notes: Sequence[str] = ()
+
+    @property
+    def axes(self) -> list[str]:
+        return list(self.cells[0].axes)
+
+    @property
+    def finished(self) -> list[tuple[Result, Run]]:
+        return [(cell, cell.run) for cell in self.cells if cell.run]
+
+    @property
+    def simulated(self) -> bool:
+        return any(run.metrics["synthetic"] for _, run in self.finished)
+
+    def titled(self, title: str) -> str:
+        return f"{title} (simulated footage)" if self.simulated else title
+
+    def values(self, axis: str) -> list[str]:
+        return list(dict.fromkeys(cell.axes[axis] for cell in self.cells))
+
+    def label(self, axis: str, value: str) -> str:
+        plain = axis in {"data", "model", "loss", "modality", "protocol"}
+        return self.experiment.labels.get(value, value) if plain else f"{axis}={value}"
+
+    def name(self, cell: Result, without: Iterable[str] = ()) -> str:
+        shown = [axis for axis in cell.axes if axis not in without and len(self.values(axis)) > 1]
+        return ", ".join(self.label(axis, cell.axes[axis]) for axis in shown) or (
+            cell.run.record["dataset"] if cell.run else ""
+        )
+
+    def grouped(
+        self, axes: Sequence[str], cells: Iterable[Result] | None = None
+    ) -> dict[tuple[str, ...], list[Result]]:
+        groups: dict[tuple[str, ...], list[Result]] = {}
+        for cell in self.cells if cells is None else cells:
+            groups.setdefault(tuple(cell.axes[axis] for axis in axes), []).append(cell)
+        return groups
+
+    def published(self, cell: Result, metric: str) -> float | None:
+        entries = (entry for entry in self.experiment.published if cell.matches(entry.get("where", {})))
+        return next((entry[metric] for entry in entries if metric in entry), None)

@@ -1,0 +1,62 @@
+"""A table of text, and its forms in the terminal, in Markdown and in LaTeX. Names stay text in each."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "×": r"$\times$", "–": "--"},
+    **{"[": "{[}", "]": "{]}", "*": "{*}", "\n": " "},
+}
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text).replace("\n", " ")
+
+
+def latex_text(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in text)
+
+
+@dataclass(frozen=True)
+class TextTable:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    name_columns: int = 1  # These are set flush left, and the figures after them flush right.
+    caption: str = ""
+
+    def show(self) -> None:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+        for index, name in enumerate(self.header):
+            table.add_column(Text(name), justify="left" if index < self.name_columns else "right", overflow="fold")
+        for row in self.rows:
+            table.add_row(*map(Text, row))
+        console = Console()
+        if not console.is_terminal:
+            console.width = 240
+        console.print(Text(f"\n{self.title}", "bold"), table)
+        if self.caption:
+            console.print(Text(self.caption), soft_wrap=True)
+
+    def markdown(self) -> str:
+        rule = ["---" if index < self.name_columns else "---:" for index in range(len(self.header))]
+        header, *rows = ([markdown_text(cell) for cell in row] for row in (self.header, *self.rows))
+        body = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+        return "\n\n".join(filter(None, [f"## {markdown_text(self.title)}", body, markdown_text(self.caption)])) + "\n"
+
+    def latex(self, notes: Sequence[str] = ()) -> str:
+        header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in (self.header, *self.rows))
+        columns = "l" * self.name_columns + "r" * (len(self.header) - self.name_columns)
+        caption = latex_text(" ".join(filter(None, [f"{self.title}.", self.caption, *notes])))
+        lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{columns}}}"]
+        return "\n".join(
+            [*lines, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
+        )

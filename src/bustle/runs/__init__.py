@@ -1,0 +1,1 @@
+"""Run folders, and the sweeps that fill them."""

@@ -1,0 +1,103 @@
+"""Scoring a finished run on its own test clips, or on another dataset."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bustle.data.ingest import Clip, Ingest
+from bustle.data.loading import in_order
+from bustle.data.manifest import Manifest, Sample, Skipped
+from bustle.data.scenes import find_scenes
+from bustle.data.splits import Split
+from bustle.errors import BustleError
+from bustle.runs.folder import Run
+from bustle.tasks.clip.classifier import Classifier
+from bustle.tasks.machine import choose_device
+
+
+def load_classifiers(run: Run, trusted_targets: Collection[str]) -> dict[int, list[Classifier]]:
+    """Each fold's networks: one, or for two-stream two."""
+    if not run.finished:
+        raise BustleError(f"{run.folder} is not finished, or has lost files. Repeat the command that trained it.")
+    folds = defaultdict(list)
+    for file in sorted((run.folder / "weights").glob("*-fold*.safetensors")):
+        folds[int(file.stem.rpartition("fold")[2])].append(Classifier.load(file, trusted_targets))
+    if not folds:
+        raise BustleError(f"{run.folder} has no weights.")
+    return dict(folds)
+
+
+def _plain(name: str) -> str:
+    return "".join(character for character in name.casefold() if character.isalnum())
+
+
+def with_classes_of(run: Run, manifest: Manifest) -> Manifest:
+    """Match classes by name, whatever the letter case and the separators. Others are left out."""
+    known = {_plain(name): name for name in run.classes if [*map(_plain, run.classes)].count(_plain(name)) == 1}
+    match = {name: name if name in run.classes else known.get(_plain(name)) for name in manifest.classes}
+    samples = [replace(sample, label=label) for sample in manifest.samples if (label := match[sample.label])]
+    if not samples:
+        raise BustleError(
+            f"None of the classes {', '.join(manifest.classes)} is among the run's: {', '.join(run.classes)}."
+        )
+    foreign = [
+        Skipped(str(s.path), f"the run has no class '{s.label}'") for s in manifest.samples if not match[s.label]
+    ]
+    return replace(manifest, samples=samples, classes=run.classes, skipped=[*manifest.skipped, *foreign])
+
+
+def own_test_clips(run: Run) -> Manifest:
+    cuts = {row["id"]: row for row in run.rows("sources")}
+    samples = []
+    for row in run.rows("split"):
+        if row["split"] == "test":
+            start, end, box = json.loads(cuts[row["id"]]["cut"])
+            samples.append(
+                Sample(row["id"], Path(row["path"]), row["label"], row["scene"], "", start, end, box and tuple(box))
+            )
+    return Manifest(run.record["dataset"], samples, run.classes, run.metrics["synthetic"], notes=run.record["notes"])
+
+
+def _mean_scores(classifiers: Sequence[Classifier], clips: Sequence[Clip]) -> np.ndarray:
+    device, sources, scores = choose_device(), [clip.source for clip in clips], []
+    for classifier in classifiers:
+        classifier.blueprint.fill_cache(sources, device)
+        dataset = classifier.blueprint.dataset(sources, [0] * len(sources))
+        scores.append(classifier.score(in_order(dataset, 4), device).scores)
+    return np.mean(scores, axis=0)
+
+
+def evaluate(
+    run: Run, manifest: Manifest, folds: dict[int, list[Classifier]]
+) -> tuple[Manifest, Split, np.ndarray, np.ndarray]:
+    """The usable part of the manifest, its split, the scores, and which clips' scenes the run trained on.
+
+    No network scores a clip that it trained on. A clip that one fold tested is scored by that fold's networks,
+    and a new clip by those of all folds together.
+    """
+    formats = list({classifier.blueprint.clip for members in folds.values() for classifier in members})
+    manifest, clips = Ingest(manifest, formats).run()
+    rows = [row | cut for row, cut in zip(run.rows("split"), run.rows("sources"), strict=True)]
+    by_source = {row["source"]: row for row in sorted(rows, key=lambda row: row["split"] == "test")}
+    learned = [clip for clip in clips if by_source.get(clip.source, {}).get("split") in {"train", "val"}]
+    skipped = [*manifest.skipped, *(Skipped(str(clip.sample.path), "the run trained on it") for clip in learned)]
+    left_out = set(learned)
+    if not (clips := [clip for clip in clips if clip not in left_out]):
+        raise BustleError(f"No clip is left to evaluate. {skipped[0].path}: {skipped[0].cause}.")
+
+    own_fold = np.array([int(by_source[c.source]["fold"]) if c.source in by_source else -1 for c in clips])
+    scores, seen = np.empty((len(clips), len(run.classes))), np.empty(len(clips), bool)
+    for fold in np.unique(own_fold).tolist():
+        members = np.flatnonzero(own_fold == fold)
+        classifiers = folds[fold] if fold >= 0 else [one for each in folds.values() for one in each]
+        scores[members] = _mean_scores(classifiers, [clips[index] for index in members])
+        trained = {r["scene"] for r in rows if r["split"] == "train" or (len(folds) > 1 and int(r["fold"]) != fold)}
+        seen[members] = [by_source.get(clips[i].source, vars(clips[i].sample))["scene"] in trained for i in members]
+
+    scenes = find_scenes(clips)
+    split = Split(clips, scenes.names, [["test"] * len(clips)], scenes.notes)
+    return replace(manifest, skipped=skipped), split, scores, seen

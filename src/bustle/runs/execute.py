@@ -1,0 +1,114 @@
+"""Doing one job: training and scoring its folds, or fusing its two streams."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+
+from bustle.data.cache import open_entry
+from bustle.files import atomic
+from bustle.runs import results
+from bustle.runs.folder import Run
+from bustle.runs.plan import Job
+from bustle.sheets import write_rows
+from bustle.tasks.building import check_options
+from bustle.tasks.clip.classifier import Blueprint
+from bustle.tasks.clip.fit import Fitted, fit
+from bustle.tasks.machine import choose_device, describe
+from bustle.tasks.recipe import Recipe
+
+WORK = "checkpoints"
+
+
+def check(recipe: Recipe) -> None:
+    choose_device(recipe.machine.device)
+    for group in ("model", "loss", "encoder"):
+        if spec := getattr(recipe, group):
+            check_options(group, spec)
+
+
+def fill_cache(job: Job) -> Blueprint:
+    recipe = job.cell.recipe
+    blueprint = Blueprint.of(recipe, job.manifest.classes)
+    blueprint.fill_cache([clip.source for clip in job.split.clips], choose_device(recipe.machine.device))
+    return blueprint
+
+
+def _facts(job: Job) -> dict[str, Any]:
+    form, padded = job.cell.recipe.clip, 0
+    for clip in job.split.clips:
+        with open_entry(form.frames_entry(clip.source)) as entry:
+            padded += len(entry) < form.frames
+    return {
+        "n_skipped": len(job.manifest.skipped) + len(job.split.skipped),
+        "n_padded": padded,
+        "protocol": job.cell.recipe.protocol,
+        "synthetic": job.manifest.synthetic,
+    }
+
+
+def _fit_fold(job: Job, blueprint: Blueprint, fold: int) -> Fitted:
+    recipe, parts = job.cell.recipe, {}
+    for part in ("train", "val", "test"):
+        if clips := [job.split.clips[index] for index in job.split.members(fold, part)]:
+            labels = [blueprint.classes.index(clip.sample.label) for clip in clips]
+            parts[part] = blueprint.dataset([clip.source for clip in clips], labels)
+    fitted = fit(
+        blueprint,
+        parts,
+        training=recipe.train,
+        wishes=recipe.machine,
+        seed=recipe.seed,
+        work=job.folder / WORK / f"fold{fold}",
+        pretrained=job.pretrained,
+    )
+    fitted.classifier.save(job.folder / "weights" / f"{recipe.modality}-fold{fold}.safetensors")
+    return fitted
+
+
+def _losses(folds: Sequence[Fitted]) -> dict[str, float]:
+    """Training figures are those of the kept epoch, measured as it ran."""
+    kept = [row for fold in folds for row in fold.history if (row["epoch"], row["part"]) == (fold.epoch, "train")]
+    with torch.no_grad():
+        test = [float(fold.classifier.loss(fold.test.logits, fold.test.labels)) for fold in folds]
+    return {
+        "train_accuracy": float(np.mean([row["accuracy"] for row in kept])),
+        "train_loss": float(np.mean([row["loss"] for row in kept])),
+        "test_loss": float(np.average(test, weights=[len(fold.test.labels) for fold in folds])),
+    }
+
+
+def _train(job: Job) -> tuple[np.ndarray, dict[str, Any], dict[str, Any]]:
+    blueprint = fill_cache(job)
+    folds = [_fit_fold(job, blueprint, fold) for fold in range(len(job.split.folds))]
+    history = [{"fold": index, **row} for index, fold in enumerate(folds) for row in fold.history]
+    write_rows(job.folder / "history.csv", list(history[0]), history)
+    # One fold only: the features of two networks share no space.
+    first, tested = folds[0], [job.split.clips[index] for index in job.split.members(0, "test")]
+    results.write_embedding(job.folder, tested, first.test.embeddings, job.cell.recipe.seed)
+    about = {
+        "network": first.size | {"input": first.classifier.input_shape},
+        "kept_epochs": [fold.epoch for fold in folds],
+        "machine": asdict(first.machine) | describe(first.machine.device),
+    }
+    return np.concatenate([fold.test.scores for fold in folds]), _losses(folds), about
+
+
+def _fuse(job: Job) -> tuple[np.ndarray, dict[str, Any], dict[str, Any]]:
+    runs = [Run(stream.folder) for stream in job.streams]
+    for weights in (file for run in runs for file in (run.folder / "weights").glob("*.safetensors")):
+        with atomic(job.folder / "weights" / weights.name) as partial:
+            shutil.copyfile(weights, partial)
+    return np.mean([run.predictions.scores for run in runs], axis=0), {}, {}
+
+
+def execute(job: Job) -> dict[str, Any]:
+    """Write the job's results, and return what its record should add."""
+    results.write_split(job.folder, job.split, job.manifest)
+    scores, losses, about = _fuse(job) if job.streams else _train(job)
+    seen = results.scenes_seen(job.split)
+    results.write_scores(job.folder, job.split, list(job.manifest.classes), scores, seen, losses | _facts(job))
+    return about

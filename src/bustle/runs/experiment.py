@@ -1,0 +1,76 @@
+"""A paper's table as `experiments/` describes it: its grid, its published values and its claims."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from bustle.errors import BustleError, unknown
+from bustle.files import listing, subfolders
+from bustle.runs.config import shipped
+
+
+@dataclass
+class Claim:
+    """That cells with `axis=better` are more accurate than the same cells with `axis=than`."""
+
+    axis: str
+    better: str
+    than: str
+
+
+@dataclass
+class Figure:
+    title: str
+    kind: str  # confusion, tsne, curves or grid
+    where: dict[str, list[str]] = field(default_factory=dict)
+    value: str = "loss"  # What curves show: loss, bce or accuracy.
+
+
+@dataclass
+class Experiment:
+    title: str = "Results"
+    paper: str = ""
+    datasets: list[str] = field(default_factory=list)  # The paper's, as `data=` options.
+    overrides: list[str] = field(default_factory=list)
+    grid: dict[str, list[str]] = field(default_factory=dict)
+    columns: str | None = None  # The axis that runs across the table.
+    metrics: list[str] = field(default_factory=lambda: ["accuracy"])
+    labels: dict[str, str] = field(default_factory=dict)  # How the paper writes the axes' values.
+    published: list[dict[str, Any]] = field(default_factory=list)  # Each has `where`, then values by metric.
+    cited: dict[str, float] = field(default_factory=dict)  # Accuracies that the paper takes from other work.
+    published_confusion: dict[str, list[int]] = field(default_factory=dict)
+    model_sizes: str = ""  # If given, the title of a table of the networks' sizes.
+    claims: list[Claim] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def catalogue() -> dict[str, Path]:
+    """`paper/table` -> its file."""
+    papers = subfolders(shipped("experiments"))
+    return {f"{paper.name}/{file.stem}": file for paper in papers for file in listing(paper) if file.suffix == ".yaml"}
+
+
+def load(file: Path) -> Experiment:
+    try:
+        merged = OmegaConf.merge(OmegaConf.structured(Experiment), yaml.safe_load(file.read_bytes()))
+        return cast(Experiment, OmegaConf.to_object(merged))
+    except (OmegaConfBaseException, yaml.YAMLError) as error:
+        raise BustleError(f"{file}: {error}") from error
+
+
+def select(name: str) -> dict[str, Experiment]:
+    """One table, one paper's tables, or all."""
+    files = catalogue()
+    chosen = [table for table in files if name in {"all", table, table.partition("/")[0]}]
+    if not chosen:
+        raise unknown("table", name, {"all", *files, *(table.partition("/")[0] for table in files)})
+    return {table: load(files[table]) for table in chosen}
+
+
+def where_to_get(layout: str) -> str:
+    return yaml.safe_load((shipped("experiments") / "datasets.yaml").read_bytes()).get(layout, "")

@@ -1,0 +1,94 @@
+"""A run folder: the names of its files, and reading it back. `docs/runs.md` describes the format."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bustle.errors import BustleError
+from bustle.files import write_text
+from bustle.sheets import read_rows
+
+RUN_FORMAT = 1
+RECORD = "run.json"
+SCORE_PREFIX = "score_"
+
+
+def write_json(path: Path, content: object) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise BustleError(f"{path} is damaged: {error}.") from error
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One entry for each test clip. Labels are indices into the run's classes."""
+
+    ids: list[str]
+    folds: np.ndarray
+    scenes: np.ndarray
+    labels: np.ndarray
+    scores: np.ndarray
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.scores.argmax(1)
+
+    @property
+    def correct(self) -> np.ndarray:
+        return self.predicted == self.labels
+
+
+class Run:
+    """Reads lazily, and once."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (folder / RECORD).is_file():
+            raise BustleError(f"{folder} is not a run folder: it has no {RECORD}.")
+        self.folder, self.record = folder, read_json(folder / RECORD)
+        if self.record.get("format") != RUN_FORMAT:
+            raise BustleError(f"{folder} has run format {self.record.get('format')}, which needs a newer Bustle.")
+
+    @property
+    def classes(self) -> list[str]:
+        return self.record["classes"]
+
+    @property
+    def finished(self) -> bool:
+        return self.record["finished"] and all((self.folder / name).is_file() for name in self.record["files"])
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        return read_json(self.folder / "metrics.json")
+
+    def rows(self, name: str) -> list[dict[str, str]]:
+        """The rows of one of the run's CSV files; none if this kind of run has no such file."""
+        path = self.folder / f"{name}.csv"
+        return read_rows(path) if path.exists() else []
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        rows, index = self.rows("predictions"), {name: i for i, name in enumerate(self.classes)}
+        scene_of = {row["id"]: row["scene"] for row in self.rows("split")}
+        return Predictions(
+            [row["id"] for row in rows],
+            np.array([int(row["fold"]) for row in rows]),
+            np.array([scene_of[row["id"]] for row in rows]),
+            np.array([index[row["label"]] for row in rows]),
+            np.array([[float(row[SCORE_PREFIX + name]) for name in self.classes] for row in rows]),
+        )
+
+    @cached_property
+    def confusion(self) -> np.ndarray:
+        """Counts, with a row for each true class."""
+        counts = np.zeros((len(self.classes),) * 2, int)
+        np.add.at(counts, (self.predictions.labels, self.predictions.predicted), 1)
+        return counts

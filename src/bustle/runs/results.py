@@ -1,0 +1,89 @@
+"""Writing scores into a run folder. Trained, fused and evaluated runs all go through here."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bustle.data.ingest import Clip
+from bustle.data.manifest import Manifest
+from bustle.data.splits import Split
+from bustle.runs.folder import SCORE_PREFIX, Predictions, write_json
+from bustle.runs.metrics import per_class, summarise
+from bustle.sheets import write_rows
+
+
+def _describe(clip: Clip) -> dict[str, object]:
+    sample = clip.sample
+    end = sample.start + clip.length.frames
+    return {"id": sample.id, "path": str(sample.path), "start": sample.start, "end": end, "label": sample.label}
+
+
+def write_split(folder: Path, split: Split, manifest: Manifest) -> None:
+    """One row a clip. With folds, each is a test clip in its own fold and trains the others."""
+    rows = []
+    for index, clip in enumerate(split.clips):
+        parts = [fold[index] for fold in split.folds]
+        fold = parts.index("test") if "test" in parts else 0
+        rows.append(_describe(clip) | {"scene": split.scenes[index], "fold": fold, "split": parts[fold]})
+    write_rows(folder / "split.csv", ["id", "path", "start", "end", "label", "scene", "fold", "split"], rows)
+    sources = (
+        {"id": c.sample.id, "source": c.source, "cut": json.dumps([c.sample.start, c.sample.end, c.sample.box_xywh])}
+        for c in split.clips
+    )
+    write_rows(folder / "sources.csv", ["id", "source", "cut"], sources)
+    write_rows(folder / "skipped.csv", ["path", "cause"], map(vars, [*manifest.skipped, *split.skipped]))
+
+
+def scenes_seen(split: Split) -> np.ndarray:
+    seen = []
+    for fold in range(len(split.folds)):
+        trained = {split.scenes[index] for index in split.members(fold, "train")}
+        seen += [split.scenes[index] in trained for index in split.members(fold, "test")]
+    return np.array(seen)
+
+
+def write_scores(
+    folder: Path,
+    split: Split,
+    classes: Sequence[str],
+    scores: np.ndarray,
+    scene_seen: np.ndarray,
+    facts: Mapping[str, Any],
+) -> None:
+    """`scores` has a row for each test clip, fold after fold. `facts` are added to the metrics."""
+    tested = [(fold, index) for fold in range(len(split.folds)) for index in split.members(fold, "test")]
+    clips = [split.clips[index] for _, index in tested]
+    predictions = Predictions(
+        [clip.sample.id for clip in clips],
+        np.array([fold for fold, _ in tested]),
+        np.array([split.scenes[index] for _, index in tested]),
+        np.array([classes.index(clip.sample.label) for clip in clips]),
+        scores,
+    )
+    columns = [SCORE_PREFIX + name for name in classes]
+    rows = (
+        _describe(clip) | {"fold": fold, "predicted": classes[best]} | dict(zip(columns, row, strict=True))
+        for clip, (fold, _), best, row in zip(clips, tested, predictions.predicted, scores.tolist(), strict=True)
+    )
+    write_rows(folder / "predictions.csv", ["id", "path", "start", "end", "fold", "label", "predicted", *columns], rows)
+    by_class = per_class(predictions, classes)
+    write_rows(folder / "classes.csv", list(by_class[0]), by_class)
+    write_json(folder / "metrics.json", summarise(predictions, classes, scene_seen) | dict(facts))
+
+
+def write_embedding(folder: Path, clips: Sequence[Clip], features: np.ndarray | None, seed: int) -> None:
+    """t-SNE of the last layer's input."""
+    if features is None or len(features) < 4 or features.shape[1] < 2 or not np.ptp(features, axis=0).any():
+        return
+    from sklearn.manifold import TSNE
+
+    perplexity = min(30, (len(features) - 1) / 3)
+    points = TSNE(perplexity=perplexity, max_iter=500, random_state=seed % 2**32).fit_transform(features)
+    rows = (
+        {"id": clip.sample.id, "label": clip.sample.label, "x": round(x, 3), "y": round(y, 3)}
+        for clip, (x, y) in zip(clips, points.tolist(), strict=True)
+    )
+    write_rows(folder / "embedding.csv", ["id", "label", "x", "y"], rows)

@@ -1,0 +1,91 @@
+"""From `--data` paths and `data=` names to the datasets that a sweep runs on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from hydra.errors import HydraException
+from hydra.utils import instantiate
+
+from bustle.data.manifest import Adapter, Manifest, require_samples
+from bustle.errors import BustleError
+from bustle.files import subfolders
+from bustle.runs.config import Configs
+from bustle.tasks.recipe import Spec
+
+SYNTHETIC, FOLDER = "synthetic", "folder"
+_ONLY_BY_NAME = {SYNTHETIC, FOLDER, "ucf15"}  # A subset would be found wherever its whole is.
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # In tables and folder names.
+    layout: str  # The `data=` option.
+    path: Path | None = None
+
+    def read(self, spec: Spec) -> Manifest:
+        try:
+            manifest = instantiate(spec).read(self.path)
+        except HydraException as error:
+            raise BustleError(f"data={self.layout}: {error.__cause__ or error}") from error
+        require_samples(manifest, self.path)
+        return replace(manifest, name=self.name)
+
+
+class Finder:
+    def __init__(self, configs: Configs, paths: Sequence[Path]) -> None:
+        for path in paths:
+            if not path.exists():
+                raise BustleError(f"{path}: there is no such folder or file.")
+        self._configs, self._paths = configs, list(dict.fromkeys(paths))
+        self._adapter = cache(self._make_adapter)
+
+    def _make_adapter(self, layout: str) -> Adapter:
+        return instantiate(self._configs.spec("data", layout))
+
+    def _places(self, layout: str, path: Path) -> list[Path]:
+        """`path` itself, or else those folders in it that have the layout."""
+        recognises = self._adapter(layout).recognises
+        return [path] if recognises(path) else [folder for folder in subfolders(path) if recognises(folder)]
+
+    def find(self, layout: str) -> list[Source]:
+        if layout == SYNTHETIC:
+            return [Source(SYNTHETIC, SYNTHETIC)]
+        return _named([(layout, place) for path in self._paths for place in self._places(layout, path)])
+
+    def forced(self, layouts: Sequence[str]) -> list[Source]:
+        """The datasets that the user named. All must be there."""
+        if self._paths and list(layouts) == [SYNTHETIC]:
+            raise BustleError("data=synthetic makes its own footage. Leave out either it or --data.")
+        sources = []
+        for layout in layouts:
+            found = self.find(layout)
+            if not found and len(layouts) == 1:
+                found = _named([(layout, path) for path in self._paths])
+            if not found:
+                raise BustleError(f"Found no dataset for data={layout}. Pass --data with its folder.")
+            sources += found
+        return sources
+
+    def detected(self) -> list[Source]:
+        """Whatever the paths hold: a known layout, a root folder of several, or else a user's own footage."""
+        if not self._paths:
+            return self.find(SYNTHETIC)
+        layouts = [layout for layout in self._configs.options("data") if layout not in _ONLY_BY_NAME]
+        found = []
+        for path in self._paths:
+            places = [(layout, place) for layout in layouts for place in self._places(layout, path)]
+            # Class folders of clips named as Crowd-11's are one dataset, not one for each class.
+            if len({layout for layout, _ in places}) < len(places):
+                places = []
+            found += [entry for entry in places if entry[1] == path][:1] or places or [(FOLDER, path)]
+        return _named(found)
+
+
+def _named(found: list[tuple[str, Path]]) -> list[Source]:
+    names = [(path.stem if path.is_file() else path.name) if layout == FOLDER else layout for layout, path in found]
+    return [
+        Source(f"{name}-{names[:index].count(name) + 1}" if names.count(name) > 1 else name, layout, path)
+        for index, (name, (layout, path)) in enumerate(zip(names, found, strict=True))
+    ]

@@ -1,0 +1,52 @@
+"""Uncertainty with the scene as the unit, since clips of one scene succeed and fail together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+ALPHA = 0.05
+_DRAWS = 4000
+
+
+def _by_scene(values: np.ndarray, scenes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    _, members = np.unique(scenes, return_inverse=True)
+    return np.bincount(members, values), np.bincount(members)
+
+
+def mean_interval(values: np.ndarray, scenes: np.ndarray) -> tuple[float, float]:
+    """The 95% percentile interval of a mean over clips, by resampling whole scenes."""
+    sums, counts = _by_scene(values, scenes)
+    rng = np.random.default_rng(0)
+    draws = (rng.integers(len(sums), size=len(sums)) for _ in range(_DRAWS))
+    low, high = np.quantile([sums[d].sum() / counts[d].sum() for d in draws], [ALPHA / 2, 1 - ALPHA / 2])
+    return float(low), float(high)
+
+
+def accuracy_interval(correct: np.ndarray, scenes: np.ndarray) -> tuple[float, float]:
+    low, high = mean_interval(correct, scenes)
+    if high - low > 1e-9:
+        return low, high
+    # Scenes that all score alike give the bootstrap nothing to vary. Clopper and Pearson's interval still holds.
+    from scipy.stats import beta
+
+    count = len(np.unique(scenes))
+    hits = float(correct.mean()) * count
+    return (
+        float(beta.ppf(ALPHA / 2, hits, count - hits + 1)) if hits > 0 else 0.0,
+        float(beta.ppf(1 - ALPHA / 2, hits + 1, count - hits)) if hits < count else 1.0,
+    )
+
+
+def paired_p_value(differences: np.ndarray, scenes: np.ndarray) -> float:
+    """Two-sided, by randomisation: if two methods were equal, swapping them in any scene would be as likely."""
+    sums, _ = _by_scene(differences, scenes)
+    rng = np.random.default_rng(0)
+    as_large = sum(abs(sums @ rng.choice((-1, 1), len(sums))) >= abs(sums.sum()) - 1e-9 for _ in range(_DRAWS))
+    return float((as_large + 1) / (_DRAWS + 1))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust for testing several claims at once."""
+    order = np.argsort(p_values)
+    adjusted = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)[order.argsort()].tolist()

@@ -1,0 +1,101 @@
+"""Giving jobs their folders. Finished work is kept or shared, and nothing is ever overwritten."""
+
+import itertools
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from bustle.errors import BustleError
+from bustle.progress import say
+from bustle.runs.folder import RECORD, Run, write_json
+
+EARLIER = "earlier"
+RUN_ENTRIES = (
+    *(
+        "config.yaml",
+        "split.csv",
+        "sources.csv",
+        "skipped.csv",
+        "predictions.csv",
+        "classes.csv",
+        "history.csv",
+        "embedding.csv",
+    ),
+    *("metrics.json", "report.html", "error.log", "weights", "checkpoints", "wandb", RECORD),
+)
+
+
+def require_ours(folder: Path, marker: str, entries: Sequence[str]) -> None:
+    """Other files may lie in the folder, but none that would be replaced."""
+    if folder.exists() and not folder.is_dir():
+        raise BustleError(f"{folder} is a file. --out takes a folder.")
+    if not (folder / marker).exists() and (taken := [name for name in entries if (folder / name).exists()]):
+        raise BustleError(f"{folder} already holds a {taken[0]} from something else. Choose another --out.")
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        say(f"Waiting for another Bustle command that is writing to {folder}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class Store:
+    """`out` is the folder being written. Finished runs anywhere under `shared` are reused."""
+
+    def __init__(self, out: Path, shared: Path, *, fresh: bool) -> None:
+        self._out, self._fresh = out, fresh
+        self._finished: dict[str, Run] = {}
+        for record in sorted(shared.rglob(RECORD)) if not fresh else []:
+            with suppress(BustleError, KeyError, AttributeError):
+                if (run := Run(record.parent)).finished:
+                    self._finished[run.record["identity"]] = run
+
+    def claim(self, folder: Path, identity: str) -> bool:
+        """Make `folder` this run's. True if its results are already there."""
+        require_ours(folder, RECORD, RUN_ENTRIES)
+        if (folder / RECORD).exists():
+            present = Run(folder)
+            if present.record["identity"] == identity and not self._fresh:
+                return present.finished
+            if folder == self._out and present.finished and not self._fresh:
+                raise BustleError(
+                    f"{folder} holds a run with other settings or data. "
+                    f"Choose another --out, or pass --fresh to move that run into {folder / EARLIER}."
+                )
+            self._set_aside(present)
+        if twin := self._finished.get(identity):
+            _copy(twin, folder)
+        return twin is not None
+
+    def _set_aside(self, run: Run) -> None:
+        stem = f"{run.folder.name[:200]}-{run.record['identity'][:8]}"
+        places = (self._out / EARLIER / f"{stem}-{number}" for number in itertools.count(1))
+        place = next(place for place in places if not place.exists())
+        place.mkdir(parents=True)
+        for name in RUN_ENTRIES:
+            if (run.folder / name).exists():
+                (run.folder / name).rename(place / name)
+        say(f"Moved the earlier run in {run.folder} to {place}.")
+        if run.record["identity"] in self._finished and (moved := Run(place)).finished:
+            self._finished[run.record["identity"]] = moved
+
+
+def _copy(run: Run, folder: Path) -> None:
+    """The record goes first as unfinished, so that an interrupted copy is recognised and redone."""
+    write_json(folder / RECORD, run.record | {"finished": False})
+    for name in run.record["files"]:
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(run.folder / name, folder / name)
+    write_json(folder / RECORD, run.record)
