@@ -28,7 +28,7 @@ class Backbone(nn.Module):
     def __init__(self, name: str, *, pretrained: bool) -> None:
         super().__init__()
         self.network: Any = _create(name, pretrained)
-        config = self.network.pretrained_cfg
+        config: Any = self.network.pretrained_cfg
         fixed = config.get("fixed_input_size") and not getattr(self.network, "dynamic_img_size", False)
         self._only_size = config["input_size"][1:] if fixed else None
         self._mean, self._std = (torch.tensor(config[key])[:, None, None] for key in ("mean", "std"))

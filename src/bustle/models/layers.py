@@ -1,5 +1,7 @@
 """Layers that several networks share."""
 
+import math
+
 from torch import Tensor, nn
 
 Triple = tuple[int, int, int]
@@ -23,6 +25,8 @@ class ConvUnit(nn.Sequential):
             nn.BatchNorm3d(outputs),
             nn.ReLU(inplace=True),
         )
+        # PyTorch's default is smaller, and before batch norm smaller weights mean a higher effective rate.
+        nn.init.kaiming_normal_(self.get_parameter("0.weight"), nonlinearity="relu")
 
 
 class MaxPool(nn.MaxPool3d):
@@ -40,8 +44,19 @@ class GlobalAverage(nn.Module):
         return x.mean((2, 3, 4), keepdim=True)
 
 
+def start_undecided(classifier: nn.Conv3d | nn.Linear) -> None:
+    """Start each class's sigmoid score at chance.
+
+    From one half, the first steps of a sigmoid loss push all scores down so hard that SGD at 0.1 never recovers.
+    """
+    assert classifier.bias is not None
+    nn.init.normal_(classifier.weight, std=0.01)
+    nn.init.constant_(classifier.bias, -math.log(max(len(classifier.bias) - 1, 1)))
+
+
 class Head(nn.Sequential):
     """Average pooling, then a 1×1×1 convolution to one score a class."""
 
     def __init__(self, inputs: int, classes: int, dropout: float) -> None:
-        super().__init__(GlobalAverage(), nn.Dropout(dropout), nn.Conv3d(inputs, classes, 1), nn.Flatten())
+        start_undecided(classifier := nn.Conv3d(inputs, classes, 1))
+        super().__init__(GlobalAverage(), nn.Dropout(dropout), classifier, nn.Flatten())

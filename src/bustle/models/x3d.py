@@ -4,7 +4,7 @@ from pytorchvideo.models.x3d import create_x3d
 from torch import nn
 
 from bustle.models.depthwise import DepthwiseConv3d
-from bustle.models.layers import GlobalAverage, scaled
+from bustle.models.layers import GlobalAverage, scaled, start_undecided
 
 
 def x3d(*, classes: int, channels: int = 3, width: float = 1.0, depth: float = 1.0, dropout: float = 0.5) -> nn.Module:
@@ -20,6 +20,7 @@ def x3d(*, classes: int, channels: int = 3, width: float = 1.0, depth: float = 1
         head_activation=None,
     )
     network.blocks[-1].pool.pool = GlobalAverage()
+    start_undecided(network.blocks[-1].proj)
     for name, module in list(network.named_modules()):
         if isinstance(module, nn.Conv3d) and module.groups > 1:
             network.set_submodule(name, DepthwiseConv3d.sharing(module))
