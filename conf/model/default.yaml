@@ -7,4 +7,4 @@ encoder:
 model:
   _target_: bustle.models.views.LinearOverViews
 clip: {size: 224, fps: 10, frames: 5, crop: 224, augment: false}
-train: {epochs: 40, batch: 32, optimizer: sgd, lr: 0.5, weight_decay: 0.0, l2: 1.0, warmup: 0.0}
+train: {epochs: 40, batch: 32, optimizer: sgd, lr: 1.0, weight_decay: 0.0, l2: 0.3, warmup: 0.0}

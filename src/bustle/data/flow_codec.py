@@ -25,7 +25,7 @@ def to_pixels(codes: np.ndarray) -> np.ndarray:
 def encode(flow: np.ndarray) -> bytes:
     """float32 (size, size, 2), in pixels."""
     codes = to_codes(flow)
-    planes = np.moveaxis(codes, 2, 0).astype(np.int8 if np.abs(codes).max() < 128 else np.int16, order="C")
+    planes: np.ndarray = np.moveaxis(codes, 2, 0).astype(np.int8 if np.abs(codes).max() < 128 else np.int16, order="C")
     planes[:, 1:] = planes[:, 1:] - planes[:, :-1]  # May wrap around: the sum in `_crop` wraps back.
     return zstandard.compress(planes.tobytes(), 1)
 

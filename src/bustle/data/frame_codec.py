@@ -4,6 +4,8 @@ import lz4.block
 import numpy as np
 from numba import njit
 
+_FROM_CB, _FROM_CR = np.array([[0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
+
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _to_yuv(rgb: np.ndarray) -> np.ndarray:
@@ -20,9 +22,19 @@ def _to_yuv(rgb: np.ndarray) -> np.ndarray:
             r = np.int32(upper[6 * x] + upper[6 * x + 3] + lower[6 * x] + lower[6 * x + 3])
             g = np.int32(upper[6 * x + 1] + upper[6 * x + 4] + lower[6 * x + 1] + lower[6 * x + 4])
             b = np.int32(upper[6 * x + 2] + upper[6 * x + 5] + lower[6 * x + 2] + lower[6 * x + 5])
-            chroma[0, y, x] = min(128 + ((128 * b - 43 * r - 85 * g + 512) >> 10), 255)
-            chroma[1, y, x] = min(128 + ((128 * r - 107 * g - 21 * b + 512) >> 10), 255)
+            chroma[0, y, x] = 128 + ((128 * b - 43 * r - 85 * g + 511) >> 10)
+            chroma[1, y, x] = 128 + ((128 * r - 107 * g - 21 * b + 511) >> 10)
     return planes
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _copy(source: np.ndarray, flip: bool, out: np.ndarray) -> None:
+    if flip:
+        for x in range(len(out)):
+            out[x] = source[np.uint64(len(out) - 1 - x)]
+    else:
+        for x in range(len(out)):
+            out[x] = source[x]
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -30,28 +42,30 @@ def _to_rgb(planes: np.ndarray, size: int, top: int, left: int, flip: bool, out:
     """Conversion, crop and flip in one pass. Sums stay in 16 bits, which doubles the pixels in a vector."""
     height, width = out.shape[:2]
     half = size // 2
-    offsets, shifted = np.empty((3, size), np.int16), np.empty(size, np.uint8)
+    luma, cb, cr = np.empty(width, np.uint8), np.empty(half, np.uint8), np.empty(half, np.uint8)
+    offsets = np.empty((3, size), np.int16)
     first = size - left - width if flip else left
-    red, green, blue = offsets[0, first:], offsets[1, first:], offsets[2, first:]
+    colours = np.empty((3, width), np.uint8)
+    red, green, blue = colours[0], colours[1], colours[2]
+    rows = out.reshape(height, 3 * width)
     for y in range(height):
         line = top + y
         if y == 0 or line % 2 == 0:
-            cb, cr = planes[size * size + line // 2 * half :], planes[size * size + (half + line // 2) * half :]
-            for x in range(half):
-                at = np.uint64(half - 1 - x if flip else x)
-                u, v = np.int16(cb[at] - 128), np.int16(cr[at] - 128)
-                offsets[0, 2 * x] = offsets[0, 2 * x + 1] = np.int16(179 * v + 64) >> 7
-                offsets[1, 2 * x] = offsets[1, 2 * x + 1] = np.int16(64 - 44 * u - 91 * v) >> 7
-                offsets[2, 2 * x] = offsets[2, 2 * x + 1] = np.int16(227 * u + 64) >> 7
-        luma, row = planes[line * size + left :], out[y].ravel()
-        if flip:
+            _copy(planes[size * size + line // 2 * half :], flip, cb)
+            _copy(planes[size * size + (half + line // 2) * half :], flip, cr)
+            for channel in range(3):
+                from_cb, from_cr, pairs = _FROM_CB[channel], _FROM_CR[channel], offsets[channel]
+                for x in range(half):
+                    u, v = np.float32(cb[x]) - np.float32(128), np.float32(cr[x]) - np.float32(128)
+                    pairs[2 * x] = pairs[2 * x + 1] = np.int32(np.rint(from_cb * u + from_cr * v))
+        _copy(planes[line * size + left :], flip, luma)
+        for channel in range(3):
+            offset, colour = offsets[channel, first:], colours[channel]
             for x in range(width):
-                shifted[x] = luma[np.uint64(width - 1 - x)]
-            luma = shifted
+                colour[x] = min(max(np.int16(luma[x] + offset[x]), np.int16(0)), np.int16(255))
+        row = rows[y]
         for x in range(width):
-            row[3 * x] = min(max(np.int16(luma[x] + red[x]), np.int16(0)), np.int16(255))
-            row[3 * x + 1] = min(max(np.int16(luma[x] + green[x]), np.int16(0)), np.int16(255))
-            row[3 * x + 2] = min(max(np.int16(luma[x] + blue[x]), np.int16(0)), np.int16(255))
+            row[3 * x], row[3 * x + 1], row[3 * x + 2] = red[x], green[x], blue[x]
 
 
 def encode(rgb: np.ndarray) -> bytes:

@@ -2,7 +2,9 @@
 
 import sys
 
+import numpy as np
 import torch
+from numba import njit
 from torch import Tensor, nn
 from torchvision.transforms import _functional_tensor
 
@@ -11,7 +13,7 @@ from bustle.data.flow_codec import CODES_PER_PIXEL
 # pytorchvideo 0.1.5 imports this module under the name it had before torchvision made it private.
 sys.modules.setdefault("torchvision.transforms.functional_tensor", _functional_tensor)
 
-from pytorchvideo.transforms import Normalize, UniformTemporalSubsample
+from pytorchvideo.transforms import Normalize, UniformTemporalSubsample  # noqa: E402
 
 CHANNELS = {"rgb": 3, "flow": 2}
 # RGB as Kinetics models expect it. Flow stays companded: pixels up to 1, then 1 + ln(pixels).
@@ -23,15 +25,30 @@ def kept_frames(window: int, keep: int) -> list[int]:
     return UniformTemporalSubsample(keep)(torch.arange(window).view(1, -1, 1, 1)).flatten().tolist()
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def _affine(values: np.ndarray, scale: np.float32, offset: np.float32, out: np.ndarray) -> None:
+    for i in range(len(values)):
+        out[i] = np.float32(values[i]) * scale + offset
+
+
 class ToNetworkInput(nn.Module):
     """Whole numbers (N, T, H, W, C) -> normalised float32 (N, C, T, H, W), still channels-last in memory."""
 
     def __init__(self, modality: str) -> None:
         super().__init__()
         mean, std = MEAN_AND_STD[modality]
-        self.normalize = Normalize([mean], [std], inplace=True)
+        self._normalize = Normalize([mean], [std], inplace=True)
+        zero, one = self.normalized(torch.tensor([0, 1], dtype=torch.float64)).tolist()
+        self._line = np.float32(one - zero), np.float32(zero)
+
+    def normalized(self, values: Tensor) -> Tensor:
+        # All channels share their statistics, so a batch passes as one single-channel clip.
+        return self._normalize(values.view(1, 1, 1, -1)).view(values.shape)
 
     def forward(self, clips: Tensor) -> Tensor:
-        # All channels share their statistics, so the batch passes as one contiguous single-channel clip.
-        flat = self.normalize(clips.float().view(1, 1, len(clips), -1))
-        return flat.view(clips.shape).permute(0, 4, 1, 2, 3)
+        if clips.device.type != "cpu":
+            return self.normalized(clips.float()).permute(0, 4, 1, 2, 3)
+        # The same map in one pass instead of three, into NumPy's memory, whose huge pages are quick to get.
+        out = np.empty(clips.shape, np.float32)
+        _affine(clips.numpy().ravel(), *self._line, out.ravel())
+        return torch.from_numpy(out).permute(0, 4, 1, 2, 3)

@@ -118,4 +118,4 @@ def warp(packed: np.ndarray, u: np.ndarray, v: np.ndarray, value: np.ndarray, dx
             top, phase_y[x] = _locate(np.float32(y) + v[y, x], height)
             corner[x] = top * pitch + 4 * left
         for x in range(width):
-            value[y, x], dx[y, x], dy[y, x] = _weigh_patch(packed, corner[x], pitch, _CUBIC, phase_x[x], phase_y[x])
+            value[y, x], dx[y, x], dy[y, x] = _weigh_patch(packed, corner[x], pitch, _CUBIC, phase_x[x], phase_y[x])  # type: ignore[call-arg]

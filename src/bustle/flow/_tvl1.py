@@ -36,7 +36,7 @@ class TVL1Settings:
 @kernel
 def _threshold(rho: float, dx: float, dy: float, limit: float) -> float:
     """How far along the image gradient the data term pulls the flow."""
-    return min(max(-rho / (dx * dx + dy * dy + np.float32(1e-12)), -limit), limit)
+    return min(max(-rho / (dx * dx + dy * dy + np.float32(1e-12)), -limit), limit)  # type: ignore[return-value]
 
 
 @kernel

@@ -26,8 +26,8 @@ def _log(wandb: Any, tracker: Any, run: Run, caption: str) -> None:
             title=f"Confusion matrix{caption}",
         )
     }
-    if rows := [[float(row["x"]), float(row["y"]), row["label"]] for row in run.rows("embedding")]:
-        charts["tsne"] = wandb.plot.scatter(wandb.Table(["x", "y", "label"], rows), "x", "y", title=f"t-SNE{caption}")
+    if points := [[float(row["x"]), float(row["y"]), row["label"]] for row in run.rows("embedding")]:
+        charts["tsne"] = wandb.plot.scatter(wandb.Table(["x", "y", "label"], points), "x", "y", title=f"t-SNE{caption}")
     tracker.log(charts)
     tracker.summary.update(run.metrics)
 

@@ -1,6 +1,6 @@
 """A paper's table as `experiments/` describes it: its grid, its published values and its claims."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -36,7 +36,7 @@ class Experiment:
     paper: str = ""
     datasets: list[str] = field(default_factory=list)  # The paper's, as `data=` options.
     overrides: list[str] = field(default_factory=list)
-    grid: dict[str, list[str]] = field(default_factory=dict)
+    grid: dict[str, list[Any]] = field(default_factory=dict)
     columns: str | None = None  # The axis that runs across the table.
     metrics: list[str] = field(default_factory=lambda: ["accuracy"])
     labels: dict[str, str] = field(default_factory=dict)  # How the paper writes the axes' values.
@@ -58,9 +58,10 @@ def catalogue() -> dict[str, Path]:
 def load(file: Path) -> Experiment:
     try:
         merged = OmegaConf.merge(OmegaConf.structured(Experiment), yaml.safe_load(file.read_bytes()))
-        return cast(Experiment, OmegaConf.to_object(merged))
+        experiment = cast(Experiment, OmegaConf.to_object(merged))
     except (OmegaConfBaseException, yaml.YAMLError) as error:
         raise BustleError(f"{file}: {error}") from error
+    return replace(experiment, grid={axis: list(map(str, values)) for axis, values in experiment.grid.items()})
 
 
 def select(name: str) -> dict[str, Experiment]:

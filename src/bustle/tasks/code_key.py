@@ -40,8 +40,8 @@ def _home_of(package: str) -> Path | None:
     if package == "bustle":
         return _BUSTLE_HOME
     spec = PathFinder.find_spec(package, sys.path)
-    places = spec and (list(spec.submodule_search_locations or []) or [spec.origin])
-    home = Path(places[0]).parent if places and places[0] else None
+    places = spec and (spec.submodule_search_locations or [spec.origin or ""])
+    home = Path(next(iter(places))).parent if places else None
     return None if home is None or home.name in {"site-packages", "dist-packages"} else home
 
 

@@ -94,7 +94,7 @@ def suit(wishes: MachineWishes, network: nn.Module, two_inputs: Tensor, batch: i
 
 def describe(device: str) -> dict[str, str]:
     """Hardware and versions, to store beside a result."""
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     cpu = f"{capabilities.get('cpu_name') or platform.machine()} ({torch.backends.cpu.get_cpu_capability()})"
     return {
         "hardware": torch.cuda.get_device_name() if device == "cuda" else cpu,

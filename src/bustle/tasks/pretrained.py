@@ -2,6 +2,7 @@
 
 import pickle
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -13,7 +14,7 @@ from bustle.errors import BustleError
 
 def _read(path: Path) -> dict[str, Tensor]:
     try:
-        stored = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        stored: Any = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, SafetensorError, EOFError) as error:
         raise BustleError(f"{path} is not a file of plain weights. Pickled code is never run.") from error
     stored = next((stored[key] for key in ("model_state", "state_dict") if key in stored), stored)

@@ -115,7 +115,7 @@ class UCF101:
             return manifest
         if (lists := _lists(manifest.samples[0].path.parents[1])) is None:
             return replace(manifest, notes=[*manifest.notes, f"With no {_LISTS} folder, it has no official split."])
-        sides = {}
+        sides: dict[str, str] = {}
         for side in ("train", "test"):
             name = f"{side}list{self.split:02}.txt"
             if (sheet := child(lists, name)) is None:

@@ -1,0 +1,88 @@
+"""TV-L1 beside OpenCV's: speed and agreement on video, and error on Middlebury's pairs with true flow."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bustle import video
+from bustle.bench.common import Row, Setting, peer, seconds
+from bustle.flow import tvl1
+from bustle.parallel import cores, thread_map
+
+_CLIPS, _PAIRS = 48, 2
+
+
+def opencv_tvl1(frames: np.ndarray) -> np.ndarray:
+    """With its default settings, and a pair for each core as in ours: that is faster than its own threads."""
+    cv2 = peer("cv2")
+    cv2.setNumThreads(1)
+
+    def solve(pair: int) -> np.ndarray:
+        return cv2.optflow.DualTVL1OpticalFlow_create().calc(frames[pair], frames[pair + 1], None)
+
+    return np.stack(list(thread_map(solve, range(len(frames) - 1))))
+
+
+def _grey(frames: np.ndarray) -> np.ndarray:
+    return np.rint(frames @ np.array([0.299, 0.587, 0.114])).astype(np.uint8)
+
+
+def _on_video(setting: Setting) -> Iterator[Row]:
+    pairs = max(_PAIRS, cores())
+    clips = []
+    for path in setting.videos(_CLIPS, pairs + 1):
+        frames = video.read(path, shape=(256, 256))
+        clips.append(_grey(frames[(len(frames) - pairs - 1) // 2 :][: pairs + 1]))
+    ours = seconds(lambda: [tvl1(clip) for clip in clips])
+    opencv_tvl1(clips[0][:2])
+    start = time.perf_counter()
+    reference = np.concatenate([opencv_tvl1(clip) for clip in clips])
+    theirs, count = time.perf_counter() - start, len(reference)
+    yield Row(
+        f"TV-L1 at 256×256: {count} pairs from {len(clips)} clips, {cores()} threads",
+        f"{count / ours:.1f} pairs/s",
+        f"OpenCV {count / theirs:.2f} pairs/s",
+        f"{theirs / ours:.1f}× (target 15×)",
+        theirs / ours >= 15,
+    )
+    gap = np.linalg.norm(np.concatenate([tvl1(clip) for clip in clips]) - reference, axis=-1)
+    moving = np.linalg.norm(reference, axis=-1) > 0.5
+    for what, among, limit in (
+        ("all pixels", gap, 0.05),
+        (f"the {moving.mean():.0%} that move over 0.5 px", gap[moving], 0.15),
+    ):
+        if among.size:
+            yield Row(
+                f"Mean distance from OpenCV's flow, {what}",
+                f"{among.mean():.3f} px",
+                "",
+                f"target {limit} px",
+                bool(among.mean() < limit),
+            )
+    by_pair = gap.mean((1, 2))
+    yield Row("The same by pair: the median, and the worst", f"{np.median(by_pair):.3f} and {by_pair.max():.3f} px")
+
+
+def _read_flo(path: Path) -> np.ndarray:
+    width, height = np.fromfile(path, "<i4", 2, offset=4)
+    return np.fromfile(path, "<f4", offset=12).reshape(height, width, 2)
+
+
+def _on_middlebury(truth_file: Path) -> Row:
+    truth, frames = _read_flo(truth_file), _grey(video.read(truth_file.parent)[:2])
+    known = (np.abs(truth) < 1e9).all(-1)
+    ours, theirs = (np.linalg.norm(f(frames)[0][known] - truth[known], axis=-1).mean() for f in (tvl1, opencv_tvl1))
+    return Row(
+        f"End-point error on Middlebury's {truth_file.parent.name}",
+        f"{ours:.3f} px",
+        f"OpenCV {theirs:.3f} px",
+        f"{ours / theirs - 1:+.1%} (target +3%)",
+        bool(ours <= 1.03 * theirs),
+    )
+
+
+def run(setting: Setting) -> Iterator[Row]:
+    yield from _on_video(setting)
+    yield from map(_on_middlebury, sorted(file for path in setting.paths for file in path.rglob("flow10.flo")))

@@ -1,0 +1,50 @@
+"""`bustle bench`."""
+
+import importlib
+import time
+from argparse import Namespace
+from dataclasses import asdict
+
+from bustle.bench.common import Row, Setting
+from bustle.errors import BustleError, unknown
+from bustle.progress import say
+from bustle.report.text_table import TextTable
+from bustle.runs.config import Configs
+from bustle.runs.folder import write_json
+from bustle.runs.sweep import quiet_libraries
+
+_ON_FOOTAGE = ("flow", "loader")
+_BENCHMARKS = (*_ON_FOOTAGE, "models")
+
+
+def bench(arguments: Namespace) -> bool:
+    """False if a target is missed."""
+    names = arguments.names or _BENCHMARKS
+    for name in set(names) - set(_BENCHMARKS):
+        raise unknown("benchmark", name, _BENCHMARKS)
+    for path in arguments.data:
+        if not path.exists():
+            raise BustleError(f"{path}: there is no such folder or file.")
+    setting = Setting(arguments.data, Configs(arguments.config_dir))
+    rows: list[Row] = []
+    with quiet_libraries():
+        from bustle.tasks.machine import choose_device, describe
+
+        for name in names:
+            say(f"Timing {name}")
+            rows += importlib.import_module(f"bustle.bench.{name}").run(setting)
+        machine = describe(choose_device() if "models" in names else "cpu")
+
+    simulated = not arguments.data and bool(set(names) & set(_ON_FOOTAGE))
+    caption = ", ".join(f"{name} {value}" for name, value in machine.items())
+    if simulated:
+        caption += "\nPass --data with real footage, and again with Middlebury's folder, for figures that count."
+    verdicts = {True: "ok", False: "MISSED", None: ""}
+    cells = [[row.what, row.ours, row.peer, row.outcome, verdicts[row.met]] for row in rows]
+    title = "Benchmarks (simulated footage)" if simulated else "Benchmarks"
+    TextTable(title, ["what", "Bustle", "peer", "outcome", ""], cells, 5, caption).show()
+    if arguments.out:
+        stamp = time.strftime("%Y%m%d-%H%M%S")
+        record = {"machine": machine, "synthetic": simulated, "rows": [asdict(row) for row in rows]}
+        write_json(arguments.out / f"bench-{stamp}.json", record)
+    return all(row.met is not False for row in rows)
