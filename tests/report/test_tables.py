@@ -1,0 +1,66 @@
+from types import SimpleNamespace
+
+import numpy as np
+
+from bustle.report.claims import judge
+from bustle.report.results import Result, Results
+from bustle.report.tables import main_table
+from bustle.report.text_table import TextTable
+from bustle.runs.experiment import Claim, Experiment, select
+
+
+def run_with(right, of=100):
+    predictions = SimpleNamespace(ids=list(range(of)), correct=np.arange(of) < right, scenes=np.arange(of))
+    metrics = {"accuracy": right / of, "accuracy_low": 0.1, "accuracy_high": 0.9, "synthetic": False}
+    return SimpleNamespace(predictions=predictions, metrics=metrics)
+
+
+def test_claims_are_supported_contradicted_or_undecided():
+    cells = [Result({"loss": name}, run_with(right)) for name, right in {"a": 80, "b": 60, "c": 79}.items()]
+    claims = [Claim("loss", "a", "b"), Claim("loss", "b", "c"), Claim("loss", "a", "c"), Claim("loss", "a", "absent")]
+    verdicts = judge(Results(Experiment(claims=claims), cells))
+    assert [(v.verdict, round(v.gain, 2)) for v in verdicts] == [
+        ("supported", 0.2),
+        ("contradicted", -0.19),
+        ("undecided", 0.01),
+    ]
+
+
+def test_protocols_stand_side_by_side_and_seeds_are_averaged():
+    scores = {("paper", "0"): 90, ("paper", "1"): 94, ("by_scene", "0"): 70, ("by_scene", "1"): 70}
+    cells = [
+        Result({"protocol": protocol, "seed": seed}, run_with(right)) for (protocol, seed), right in scores.items()
+    ]
+    table = main_table(Results(Experiment(), cells))
+    assert (table.header, table.rows) == (["accuracy, paper", "accuracy, by_scene"], [["92.0 ± 2.8", "70.0 ± 0.0"]])
+
+
+def test_a_gap_to_the_published_value_shows_only_where_all_matches():
+    experiment = select("cnn3d/table3")["cnn3d/table3"]
+    cells = [
+        Result({"data": "ucf11"}, run_with(80), dataset="ucf11", as_published=True),
+        Result({"data": "ucf101"}, run_with(80), dataset="ucf101"),
+        Result({"data": "mine"}, run_with(80), dataset="folder"),
+        Result({"data": "ucf50"}, None, "not run", "ucf50"),
+    ]
+    assert [row[1:3] for row in main_table(Results(experiment, cells)).rows] == [
+        ["80.0 (10–90)", "85.2 (ours -5.2)"],
+        ["80.0 (10–90)", "79.9"],
+        ["80.0 (10–90)", "unknown"],
+        ["not run", "82.2"],
+    ]
+
+
+def test_the_published_confusion_matrices_give_the_stated_contradiction():
+    matrices = [
+        np.array(list(table.published_confusion.values()))
+        for table in select("cnn3d").values()
+        if table.published_confusion
+    ]
+    assert [(matrix.trace(), matrix.sum()) for matrix in matrices] == [(240, 314), (305, 400)]
+
+
+def test_names_stay_text_in_markdown_and_latex():
+    table = TextTable("T", ["class"], [["50%_a&b|<i>"]])
+    assert r"| 50%\_a\&b\|\<i\> |" in table.markdown()
+    assert r"50\%\_a\&b\textbar{}\textless{}i\textgreater{} \\" in table.latex()

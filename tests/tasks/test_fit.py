@@ -1,0 +1,160 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from footage import clips_of
+from pytorchvideo.models.hub import x3d_m
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+from bustle.data.clip_format import ClipFormat
+from bustle.errors import BustleError
+from bustle.models.i3d import I3D
+from bustle.models.x3d import x3d
+from bustle.tasks import machine
+from bustle.tasks.clip.classifier import Blueprint, Classifier
+from bustle.tasks.clip.fit import fit
+from bustle.tasks.clip.module import ClipClassifier, in_steps, learning_rate
+from bustle.tasks.pretrained import load_pretrained
+from bustle.tasks.recipe import MachineWishes, Training
+
+AIM = {"_target_": "bustle.models.aim.AIM", "width": 0.1, "dropout": 0.2}
+SEPARATION = {"_target_": "bustle.losses.SeparationLoss"}
+BLUEPRINT = Blueprint(["across", "down"], "flow", ClipFormat(32, None, 4, None, 28), AIM, SEPARATION)
+TRAINING = Training(epochs=4, batch=8, optimizer="adamw", lr=0.005)
+
+
+@pytest.fixture(scope="module")
+def train(footage):
+    clips = clips_of(footage, [BLUEPRINT.clip])
+    BLUEPRINT.fill_cache([clip.source for clip in clips], "cpu")
+
+    def run(work, blueprint=BLUEPRINT, training=TRAINING, parts=None, **wishes):
+        datasets = {}
+        for part, scenes in (parts or {"train": "0123456", "test": "789"}).items():
+            own = [clip for clip in clips if clip.sample.scene[-1] in scenes]
+            datasets[part] = blueprint.dataset([c.source for c in own], [int(c.sample.label == "down") for c in own])
+        return fit(blueprint, datasets, training=training, wishes=MachineWishes(threads=1, **wishes), seed=0, work=work)
+
+    return run
+
+
+def accuracy(fitted):
+    return (fitted.test.logits.argmax(1) == fitted.test.labels).float().mean()
+
+
+@pytest.mark.parametrize("loss", ["SoftmaxLoss", "BinaryCrossEntropy", "FocalLoss", "SeparationLoss"])
+def test_the_papers_optimiser_learns_under_each_loss(train, tmp_path, loss):
+    blueprint = replace(BLUEPRINT, loss={"_target_": f"bustle.losses.{loss}"})
+    assert accuracy(train(tmp_path, blueprint, Training(epochs=10, batch=8))) == 1
+
+
+@pytest.mark.parametrize("stop_at", [(0, 1), (2, 1)])
+def test_an_interrupted_run_equals_an_undisturbed_one(train, tmp_path, monkeypatch, stop_at):
+    undisturbed, step, epochs = train(tmp_path / "a", device="cpu"), ClipClassifier.training_step, set()
+
+    def interrupted(self, batch, index):
+        if (self.current_epoch, index) == stop_at:
+            raise RuntimeError("power cut")
+        step(self, batch, index)
+
+    monkeypatch.setattr(ClipClassifier, "training_step", interrupted)
+    with pytest.raises(RuntimeError, match="power cut"):
+        train(tmp_path / "b", device="cpu")
+    monkeypatch.setattr(ClipClassifier, "training_step", lambda s, *rest: epochs.add(s.current_epoch) or step(s, *rest))
+    for _ in range(2):  # The second call finds all epochs done.
+        resumed = train(tmp_path / "b", device="cpu")
+        assert np.array_equal(resumed.test.scores, undisturbed.test.scores)
+        assert resumed.history == undisturbed.history
+    assert epochs == set(range(stop_at[0], 4))
+
+
+def test_test_clips_do_not_touch_the_weights(train, tmp_path):
+    one, other = (train(tmp_path / s, parts={"train": "01234", "test": s}, device="cpu") for s in ("567", "9"))
+    torch.testing.assert_close(
+        one.classifier.network.state_dict(), other.classifier.network.state_dict(), atol=0, rtol=0
+    )
+    assert one.epoch == 4
+
+
+def test_a_validation_set_chooses_the_epoch(train, tmp_path):
+    fitted = train(tmp_path, parts={"train": "01234", "val": "56", "test": "789"})
+    by_epoch = {row["epoch"]: row["accuracy"] for row in fitted.history if row["part"] == "val"}
+    assert by_epoch[fitted.epoch] == max(by_epoch.values())
+
+
+def without_batch_norm(*, classes, channels):
+    return torch.nn.Sequential(torch.nn.Conv3d(channels, classes, 3), torch.nn.AdaptiveAvgPool3d(1), torch.nn.Flatten())
+
+
+def test_a_batch_that_does_not_fit_is_accumulated_exactly(train, tmp_path, monkeypatch):
+    blueprint = replace(BLUEPRINT, model={"_target_": f"{__name__}.without_batch_norm"})
+    training = Training(epochs=2, batch=11)
+    whole = train(tmp_path / "a", blueprint, training, precision="float32")
+    monkeypatch.setattr(machine, "free_memory", lambda device: 200_000)
+    pieces = train(tmp_path / "b", blueprint, training, precision="float32")
+    assert 2 <= pieces.machine.step_batch < 6 < whole.machine.step_batch
+    torch.testing.assert_close(pieces.test.logits, whole.test.logits, atol=1e-4, rtol=1e-4)
+
+
+def test_no_piece_of_a_batch_is_a_single_clip():
+    for size in range(2, 20):
+        pieces = [len(labels) for _, labels in in_steps((torch.zeros(size), torch.zeros(size)), 2)]
+        assert sum(pieces) == size
+        assert set(pieces) <= {2, 3}
+
+
+def test_training_in_bfloat16(train, tmp_path):
+    assert accuracy(train(tmp_path, precision="bfloat16")) > 0.9
+
+
+def test_a_loss_that_turns_nan_stops_the_run(train, tmp_path):
+    with pytest.raises(BustleError, match="The loss became nan in epoch 1"):
+        train(tmp_path, training=Training(epochs=3, batch=4, lr=1e30))
+
+
+def test_the_cosine_schedule_is_pytorchs():
+    optimizer = torch.optim.SGD([torch.zeros(1)], lr=0.1)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 10)
+    for step in range(10):
+        assert learning_rate(Training(), step / 10) == pytest.approx(schedule.get_last_lr()[0])
+        optimizer.step()
+        schedule.step()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"model": {"_target_": "collections.OrderedDict"}}, "no config here names"),
+        ({"model": AIM | {"rates": [{"_target_": "collections.OrderedDict"}]}}, "no config here names"),
+        ({"model": AIM | {"width": "${oc.env:HOME}"}}, "no config here names"),
+        ({"format": 2}, "needs a newer Bustle"),
+    ],
+)
+def test_weights_name_only_trusted_code(tmp_path, change, message):
+    path, trusted = tmp_path / "w.safetensors", {AIM["_target_"], SEPARATION["_target_"]}
+    Classifier(BLUEPRINT, (2, 4, 28, 28)).save(path)
+    assert Classifier.load(path, trusted).blueprint == BLUEPRINT
+    with safe_open(path, "pt") as file:
+        about = json.loads(file.metadata()["bustle"])
+    save_file(load_file(path), other := tmp_path / "other.safetensors", {"bustle": json.dumps(about | change)})
+    with pytest.raises(BustleError, match=message):
+        Classifier.load(other, trusted)
+
+
+def test_a_pytorchvideo_checkpoint_starts_a_flow_network(tmp_path):
+    source, network = x3d_m(), x3d(classes=5, channels=2)
+    torch.save({"model_state": source.state_dict(), "epoch": 299}, path := tmp_path / "X3D_M.pyth")
+    load_pretrained(network, path)
+    grey = torch.randn(1, 1, 4, 32, 32)
+    ours, theirs = network.eval().blocks[0], source.eval().blocks[0]
+    torch.testing.assert_close(ours(grey.expand(-1, 2, -1, -1, -1)), theirs(grey.expand(-1, 3, -1, -1, -1)))
+    torch.testing.assert_close(network.blocks[4].state_dict(), source.blocks[4].state_dict())
+
+    with pytest.raises(BustleError, match="does not fit this model"):
+        load_pretrained(I3D(classes=5, width=0.1), path)
+    torch.save({"model_state": source.blocks[0].conv.conv_t}, path)
+    with pytest.raises(BustleError, match="Pickled code is never run"):
+        load_pretrained(network, path)

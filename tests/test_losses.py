@@ -1,0 +1,79 @@
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional as F
+from torchvision.ops import sigmoid_focal_loss
+
+from bustle.losses import BinaryCrossEntropy, FocalLoss, SeparationLoss, SoftmaxLoss, class_scores
+
+LOSSES = [SoftmaxLoss(), BinaryCrossEntropy(), FocalLoss(), FocalLoss(0.5), SeparationLoss()]
+
+
+@st.composite
+def batches(draw):
+    generator = torch.Generator().manual_seed(draw(st.integers(0, 10**6)))
+    count, classes = draw(st.integers(1, 5)), draw(st.integers(2, 12))
+    return 3 * torch.randn(count, classes, generator=generator), torch.randint(classes, (count,), generator=generator)
+
+
+def equations_1_to_4(logits, label):
+    n = len(logits)
+    y = [int(i == label) for i in range(n)]
+    p = [1 / (1 + math.exp(-logit)) for logit in logits]
+    pt = [p[i] if y[i] else 1 - p[i] for i in range(n)]
+    focal = [-(1 - pt[i]) * math.log(pt[i]) for i in range(n)]
+    weight = sum(y[i] * (1 - pt[i]) + (1 - y[i]) * (1 - pt[i]) / (n - 1) for i in range(n))
+    return weight * sum(focal)
+
+
+def test_separation_loss_on_a_case_worked_by_hand():
+    # Scores 0.8, 0.5 and 0.2, with the first class true: p_t = 0.8, 0.5, 0.8 and the weight is 0.2 + 0.7 / 2.
+    logits = torch.tensor([[0.8, 0.5, 0.2]]).logit()
+    assert SeparationLoss()(logits, torch.tensor([0])).item() == pytest.approx(0.55 * 0.435831, rel=1e-5)
+
+
+@given(batches())
+def test_separation_loss_and_its_gradient_follow_the_equations(batch):
+    logits, labels = batch
+    loss = SeparationLoss()(logits.requires_grad_(), labels)
+    expected = [equations_1_to_4(row, label) for row, label in zip(logits.tolist(), labels.tolist(), strict=True)]
+    assert loss.item() == pytest.approx(sum(expected) / len(labels), rel=1e-4)
+
+    loss.backward()
+    first, *rest = logits[0].tolist()
+    above, below = (equations_1_to_4([first + step, *rest], labels[0]) for step in (1e-5, -1e-5))
+    assert logits.grad[0, 0].item() == pytest.approx((above - below) / 2e-5 / len(labels), rel=1e-3, abs=1e-6)
+
+
+@given(batches())
+def test_the_other_losses_equal_their_peers(batch):
+    logits, labels = batch
+    targets = F.one_hot(labels, logits.shape[1]).float()
+    for loss, summed in (
+        (SoftmaxLoss(), -(logits.log_softmax(1) * targets).sum()),
+        (BinaryCrossEntropy(), F.binary_cross_entropy_with_logits(logits, targets, reduction="sum")),
+        (FocalLoss(), sigmoid_focal_loss(logits, targets, alpha=-1, reduction="sum")),
+    ):
+        assert loss(logits, labels).item() == pytest.approx(summed.item() / len(labels), rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_extreme_logits_give_finite_and_useful_gradients(loss, dtype):
+    logits = torch.tensor([[100, -100, -100], [-100, 100, 100]], dtype=dtype, requires_grad=True)
+    labels = torch.tensor([0, 0])
+    with torch.autocast("cpu", torch.bfloat16):
+        value = loss(logits, labels)
+    value.backward()
+    assert 100 <= value.item() < 1000
+    assert logits.grad[0].abs().max() < 1e-6
+    assert logits.grad[1, 0] < 0 < logits.grad[1, 1]
+
+
+def test_scores_suit_the_loss():
+    logits = torch.tensor([[0.0, 0.0, math.log(2)]])
+    assert class_scores(SoftmaxLoss(), logits)[0].tolist() == pytest.approx([0.25, 0.25, 0.5])
+    assert class_scores(SeparationLoss(), logits)[0].tolist() == pytest.approx([0.5, 0.5, 2 / 3])
