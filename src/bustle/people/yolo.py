@@ -1,0 +1,108 @@
+"""YOLO models in ONNX form. The shape of a model's output tells which family it is from."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bustle.downloads import YOLOX_NANO
+from bustle.errors import BustleError
+from bustle.people.detector import LEAST_CONFIDENCE, without_overlaps
+
+if TYPE_CHECKING:
+    from bustle.video import Frame
+
+_STRIDES, _PADDING_GREY, _USUAL_SIDE = (8, 16, 32), 114, 640
+
+
+class Yolo:
+    """With no `path`, YOLOX-nano (Apache-2.0) from its makers. `person` is the index of that class."""
+
+    def __init__(self, path: str | None = None, person: int = 0, threads: int = 1) -> None:
+        self.path = Path(path).expanduser().absolute() if path else YOLOX_NANO.fetch()
+        if not self.path.is_file():
+            raise BustleError(f"detector.path={path}: there is no such file.")
+        self._person, self._threads = person, threads
+
+    def files(self, video: Path) -> list[Path]:
+        return [self.path]
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = self._threads, 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        providers = [
+            p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in onnxruntime.get_available_providers()
+        ]
+        try:
+            return onnxruntime.InferenceSession(self.path.read_bytes(), options, providers)
+        except Exception as error:  # ONNX Runtime's errors have no base of their own.
+            raise BustleError(f"{self.path} is not an ONNX model that runs: {error}") from error
+
+    @cached_property
+    def _shape(self) -> tuple[int, ...]:
+        return tuple(side if isinstance(side, int) else _USUAL_SIDE for side in self._session.get_inputs()[0].shape[2:])
+
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        """x, y and stride of each place that predicts a box."""
+        height, width = self._shape
+        return np.array(
+            [(x, y, s) for s in _STRIDES for y in range(height // s) for x in range(width // s)], np.float32
+        )
+
+    @cached_property
+    def _family(self) -> str:
+        _, rows, columns = self._run(np.zeros((3, *self._shape), np.float32)).shape
+        families = {
+            "ultralytics_end_to_end": columns == 6 and rows < len(self._cells),
+            "ultralytics": columns == len(self._cells),
+            "ultralytics_v5": rows == 3 * len(self._cells),
+            "yolox": rows == len(self._cells),
+        }
+        if not any(families.values()):
+            raise BustleError(f"{self.path}: an output of {rows}×{columns} is neither YOLOX's nor Ultralytics'.")
+        return next(name for name, fits in families.items() if fits)
+
+    def _run(self, image: np.ndarray) -> np.ndarray:
+        (entry,) = self._session.get_inputs()
+        dtype = np.float16 if "float16" in entry.type else np.float32
+        return self._session.run(None, {entry.name: image[None].astype(dtype, copy=False)})[0].astype(
+            np.float32, copy=False
+        )
+
+    def fitted(self, shape: tuple[int, int]) -> tuple[int, int]:
+        """The size to which a frame is scaled."""
+        scale = min(self._shape[0] / shape[0], self._shape[1] / shape[1])
+        return max(round(shape[0] * scale), 1), max(round(shape[1] * scale), 1)
+
+    def __call__(self, frame: "Frame", video: Path) -> np.ndarray:
+        return self.in_image(frame.rgb(self.fitted(frame.shape)), frame.shape)
+
+    def in_image(self, rgb: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+        """`rgb` is a frame of `shape`, scaled to `fitted(shape)`."""
+        (height, width), yolox = rgb.shape[:2], self._family == "yolox"
+        # YOLOX takes BGR bytes in the corner. Ultralytics takes RGB from 0 to 1 in the middle.
+        top, left = (0, 0) if yolox else ((self._shape[0] - height) // 2, (self._shape[1] - width) // 2)
+        canvas = np.full((3, *self._shape), _PADDING_GREY, np.float32)
+        canvas[:, top : top + height, left : left + width] = np.moveaxis(rgb[..., ::-1] if yolox else rgb, 2, 0)
+        boxes = self._decode(self._run(canvas if yolox else canvas / 255)[0])
+        boxes[:, :4] = (boxes[:, :4] - (left, top) * 2) * np.tile([shape[1] / width, shape[0] / height], 2)
+        return without_overlaps(boxes)
+
+    def _decode(self, output: np.ndarray) -> np.ndarray:
+        if self._family == "ultralytics_end_to_end":
+            return output[(output[:, 5] == self._person) & (output[:, 4] >= LEAST_CONFIDENCE), :5]
+        rows = output.T if self._family == "ultralytics" else output
+        scores = rows[:, 4 + self._person] if self._family == "ultralytics" else rows[:, 4] * rows[:, 5 + self._person]
+        kept = scores >= LEAST_CONFIDENCE
+        centres, sizes = rows[kept, :2], rows[kept, 2:4]
+        if self._family == "yolox":
+            corners, strides = self._cells[kept, :2], self._cells[kept, 2:]
+            centres, sizes = (centres + corners) * strides, np.exp(sizes) * strides
+        return np.column_stack([centres - sizes / 2, centres + sizes / 2, scores[kept]])
