@@ -3,10 +3,13 @@ defaults:
   - data: synthetic
   - scale: paper
   - loss: softmax
+  - detector: null
+  - task: clip
   - model: default
-  - optional tuning: ${scale}/${model} # What one model needs at one scale.
+  - optional recipe: ${task}/${model} # What a model needs for a task,
+  - optional tuning: ${scale}/${model} # at a scale,
+  - optional task_tuning: ${scale}/${task}/${model} # and for both.
 
-task: clip
 modality: rgb # rgb, flow, or two_stream: the mean of an RGB run's scores and a flow run's.
 protocol: by_scene # by_scene: no scene on both sides. paper: clips at random, as the papers do.
 seed: 0 # Decides the split, the first weights and the augmentation.

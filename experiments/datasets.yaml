@@ -4,3 +4,4 @@ ucf11: Get it from https://www.crcv.ucf.edu/data/UCF_YouTube_Action.php
 ucf15: It is part of UCF101, from https://www.crcv.ucf.edu/data/UCF101.php
 ucf50: Get it from https://www.crcv.ucf.edu/data/UCF50.php
 ucf101: Get it from https://www.crcv.ucf.edu/data/UCF101.php
+aihub: Get the abnormal behaviour CCTV videos from https://aihub.or.kr

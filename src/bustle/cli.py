@@ -18,6 +18,8 @@ _COMMANDS = {
     "check": ("check", "show classes, lengths, bad files, duplicates and leakage", "footage/"),
     "prepare": ("train", "fill the cache ahead of training", "--data footage/ model=aim modality=two_stream"),
     "evaluate": ("evaluate", "score a run on its test clips, or on other data", "runs/first --data other/"),
+    "predict": ("predict", "label the groups in videos, and list the events", "runs/fights yard.mp4 --out alarms/"),
+    "crops": ("crops", "export pictures of groups for a person to sort", "--data footage/ --out to-sort/"),
     "bench": ("bench", "time Bustle beside its peers", "flow loader --data footage/"),
 }
 
@@ -36,10 +38,11 @@ def _command_parser(name: str) -> argparse.ArgumentParser:
 
     add("reproduce", "table", nargs="?", metavar="TABLE")
     add("check", "data", nargs=1, type=_path, metavar="PATH")
-    add("evaluate", "run", type=_path, metavar="RUN")
-    add("bench", "names", nargs="*", metavar="NAME", help="flow, loader or models; all by default")
+    add("evaluate predict", "run", type=_path, metavar="RUN")
+    add("predict", "inputs", nargs="+", metavar="INPUT", help="videos or folders; then perhaps detector=NAME")
+    add("bench", "names", nargs="*", metavar="NAME", help="flow, loader, models or groups; all by default")
     add(
-        "reproduce train check prepare evaluate",
+        "reproduce train check prepare evaluate crops",
         "overrides",
         nargs="*",
         default=[],
@@ -48,7 +51,7 @@ def _command_parser(name: str) -> argparse.ArgumentParser:
     )
     add("train", "-m", "--multirun", action="store_true", help="run every combination, as in loss=bce,focal")
     add(
-        "reproduce train prepare evaluate bench",
+        "reproduce train prepare evaluate crops bench",
         "--data",
         type=_path,
         action="append",
@@ -56,7 +59,7 @@ def _command_parser(name: str) -> argparse.ArgumentParser:
         metavar="PATH",
         help="a dataset, or a folder of them; may repeat",
     )
-    add("reproduce train evaluate bench", "--out", type=_path, metavar="DIR", help="where the results go")
+    add("reproduce train evaluate predict crops bench", "--out", type=_path, metavar="DIR", help="where the results go")
     add("reproduce train", "--fresh", action="store_true", help="repeat finished runs")
     parser.add_argument("--config-dir", type=_path, metavar="DIR", help="your own configs and Python files")
     return parser

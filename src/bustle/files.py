@@ -1,10 +1,14 @@
 """Listing folders as people keep them, and writing files that are whole or absent."""
 
+import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import platformdirs
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dav", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}
@@ -12,6 +16,10 @@ VIDEO_SUFFIXES = frozenset(
 )
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("BUSTLE_CACHE") or platformdirs.user_cache_dir("bustle")).expanduser().absolute()
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -63,3 +71,8 @@ def child(folder: Path, name: str) -> Path | None:
     """The entry of that name, in any letter case."""
     entries = listing(folder) if folder.is_dir() else []
     return next((entry for entry in entries if entry.name.casefold() == name.casefold()), None)
+
+
+def copy_file(source: Path, path: Path) -> None:
+    with atomic(path) as partial:
+        shutil.copyfile(source, partial)

@@ -1,8 +1,10 @@
-"""Threads for work that releases the GIL: decoding, compression and Numba kernels."""
+"""Threads for work that releases the GIL: decoding, compression, Numba kernels and networks."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -14,13 +16,35 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def thread_map(work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None) -> Iterator[Result]:
-    """`map` on a pool of threads, in order. An error or Ctrl-C drops the work not yet begun."""
+def thread_map(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None, *, ahead: int = 16
+) -> Iterator[Result]:
+    """`map` on a pool of threads, in order. It takes only `ahead` items a thread early, so `items` may be endless."""
+    threads = threads or cores()
     if threads == 1:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(threads or cores())
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[Result]] = deque()
     try:
-        yield from pool.map(work, items)
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > ahead * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """For `thread_map` over networks: an input for each core is faster than all cores on each input."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -43,7 +43,7 @@ def track(description: str, total: int) -> Iterator[Callable[..., None]]:
 
     def advance(outcome: str = "") -> None:
         nonlocal done, spoke
-        done, now = done + 1, time.monotonic()
+        done, now = min(done + 1, total), time.monotonic()
         left = f"about {duration((now - start) / done * (total - done))} left" if done < total else "done"
         _bars.update(bar, completed=done, left=left)
         if outcome:

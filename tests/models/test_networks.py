@@ -4,12 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytorchvideo.models.hub import x3d_m
 from torch import nn
+from torchvision.models.video import r3d_18
 
 from bustle.errors import BustleError
 from bustle.models.aim import AIM, AtrousBlock
+from bustle.models.by_groups import ByGroups
 from bustle.models.cnn3d import CNN3D
 from bustle.models.depthwise import DepthwiseConv3d
 from bustle.models.i3d import I3D
+from bustle.models.resnet3d import ResNet3D
 from bustle.models.x3d import x3d
 
 
@@ -17,7 +20,7 @@ def count(network):
     return sum(parameter.numel() for parameter in network.parameters())
 
 
-@pytest.mark.parametrize("make", [AIM, I3D, x3d])
+@pytest.mark.parametrize("make", [AIM, I3D, x3d, ResNet3D])
 @pytest.mark.parametrize(("channels", "shape", "width"), [(3, (1, 9, 9), 0.1), (2, (7, 33, 50), 0.3)])
 def test_any_clip_size_and_width_trains_every_parameter(make, channels, shape, width):
     network = make(classes=5, channels=channels, width=width)
@@ -72,3 +75,17 @@ def test_the_3dcnn_has_the_papers_size_as_keras_counts_it(form, values):
 def test_the_3dcnn_says_when_a_clip_is_too_short():
     with pytest.raises(BustleError, match="69×32×32 are too small"):
         CNN3D(classes=11, clip_shape=(69, 32, 32))
+
+
+def test_the_3d_resnet_equals_torchvisions():
+    ours, theirs = ResNet3D(classes=400).eval(), r3d_18().eval()
+    for mine, other in zip(ours.state_dict().values(), theirs.state_dict().values(), strict=True):
+        mine.copy_(other.reshape(mine.shape))
+    clips = torch.randn(1, 3, 4, 32, 32)
+    torch.testing.assert_close(ours(clips), theirs(clips), atol=1e-4, rtol=1e-3)
+
+
+def test_a_clips_label_is_that_of_its_surest_acting_group():
+    nobody = [torch.nan] * 3
+    bags = torch.tensor([[[0, 2, 1], [0, 1, 3.0]], [[4, 5, 0], nobody], [nobody, nobody], [[3, 1, 2], [9, 9.5, 0]]])
+    assert ByGroups(nn.Identity(), normal=1)(bags).argmax(1).tolist() == [2, 1, 1, 0]

@@ -14,9 +14,10 @@ from bustle.errors import BustleError
 from bustle.models.i3d import I3D
 from bustle.models.x3d import x3d
 from bustle.tasks import machine
-from bustle.tasks.clip.classifier import Blueprint, Classifier
-from bustle.tasks.clip.fit import fit
-from bustle.tasks.clip.module import ClipClassifier, in_steps, learning_rate
+from bustle.tasks.classifier import Classifier
+from bustle.tasks.clip import Blueprint
+from bustle.tasks.fit import fit
+from bustle.tasks.module import ClipClassifier, in_steps, learning_rate
 from bustle.tasks.pretrained import load_pretrained
 from bustle.tasks.recipe import MachineWishes, Training
 
@@ -29,13 +30,13 @@ TRAINING = Training(epochs=4, batch=8, optimizer="adamw", lr=0.005)
 @pytest.fixture(scope="module")
 def train(footage):
     clips = clips_of(footage, [BLUEPRINT.clip])
-    BLUEPRINT.fill_cache([clip.source for clip in clips], "cpu")
+    BLUEPRINT.fill_cache(clips, "cpu")
 
     def run(work, blueprint=BLUEPRINT, training=TRAINING, parts=None, **wishes):
         datasets = {}
         for part, scenes in (parts or {"train": "0123456", "test": "789"}).items():
             own = [clip for clip in clips if clip.sample.scene[-1] in scenes]
-            datasets[part] = blueprint.dataset([c.source for c in own], [int(c.sample.label == "down") for c in own])
+            datasets[part] = blueprint.dataset(own, [int(c.sample.label == "down") for c in own])
         return fit(blueprint, datasets, training=training, wishes=MachineWishes(threads=1, **wishes), seed=0, work=work)
 
     return run

@@ -31,6 +31,7 @@ class Row:
 class Setting:
     paths: Sequence[Path]
     configs: Configs
+    overrides: Sequence[str] = ()
 
     def videos(self, count: int, least_frames: int) -> list[Path]:
         """Evenly spread over the given footage; with none, simulated."""

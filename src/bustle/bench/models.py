@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import torch
 
 from bustle.bench.common import Row, Setting, seconds
-from bustle.tasks.clip.classifier import Blueprint
-from bustle.tasks.clip.fit import measure_size
-from bustle.tasks.clip.step import TrainingStep
+from bustle.tasks.classifier import blueprint_for
+from bustle.tasks.cost import cost_of
 from bustle.tasks.machine import choose_device
 from bustle.tasks.recipe import STREAMS
+from bustle.tasks.step import TrainingStep
 
 _CLASSES = [str(label) for label in range(11)]
 _TOLERANCE = 0.1  # Of the logits' norm. Mixed precision keeps under three digits in each of a hundred layers.
@@ -39,8 +39,8 @@ def _measure(setting: Setting, model: str, modality: str) -> Row:
     batch = 2 if on_cpu else recipe.train.batch
     torch.manual_seed(0)
     torch.backends.cudnn.benchmark = True
-    step = TrainingStep(Blueprint.of(recipe, _CLASSES), recipe.train, recipe.machine, batch)
-    size = measure_size(step.classifier.network, step.example[:1].to(step.machine.device))
+    step = TrainingStep(blueprint_for(recipe, _CLASSES), recipe.train, recipe.machine, batch)
+    size = cost_of(step.classifier.network, step.example[:1].to(step.machine.device))
     gap, losses = _gap_from_plain(step), []
     taken = seconds(lambda: losses.append(step()), 1 if on_cpu else 10)
     return Row(

@@ -13,19 +13,19 @@ from bustle.runs.config import Configs
 from bustle.runs.folder import write_json
 from bustle.runs.sweep import quiet_libraries
 
-_ON_FOOTAGE = ("flow", "loader")
+_ON_FOOTAGE = ("flow", "loader", "groups")
 _BENCHMARKS = (*_ON_FOOTAGE, "models")
 
 
 def bench(arguments: Namespace) -> bool:
     """False if a target is missed."""
-    names = arguments.names or _BENCHMARKS
+    names = [word for word in arguments.names if "=" not in word] or _BENCHMARKS
     for name in set(names) - set(_BENCHMARKS):
         raise unknown("benchmark", name, _BENCHMARKS)
     for path in arguments.data:
         if not path.exists():
             raise BustleError(f"{path}: there is no such folder or file.")
-    setting = Setting(arguments.data, Configs(arguments.config_dir))
+    setting = Setting(arguments.data, Configs(arguments.config_dir), [word for word in arguments.names if "=" in word])
     rows: list[Row] = []
     with quiet_libraries():
         from bustle.tasks.machine import choose_device, describe

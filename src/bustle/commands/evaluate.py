@@ -9,10 +9,11 @@ from bustle.errors import BustleError
 from bustle.report.run_report import show_run, write_run_page
 from bustle.runs import evaluate as evaluation
 from bustle.runs import results
+from bustle.runs.dataset import report_skipped
 from bustle.runs.folder import RECORD, Run, write_json
-from bustle.runs.plan import report_skipped
 from bustle.runs.store import RUN_ENTRIES, Store, exclusive, require_ours
 from bustle.runs.sweep import finish, quiet_libraries
+from bustle.tasks.group.blueprint import GroupBlueprint
 
 
 def evaluate(arguments: Namespace) -> bool:
@@ -22,7 +23,9 @@ def evaluate(arguments: Namespace) -> bool:
     with quiet_libraries():
         folds = evaluation.load_classifiers(run, request.configs.trusted_targets())
         if request.paths or request.layouts:
-            manifest, *others = request.manifests()
+            manifest, *others = request.manifests(
+                "group" if isinstance(folds[0][0].blueprint, GroupBlueprint) else "clip"
+            )
             if others:
                 raise BustleError(f"--data holds {manifest.name} and {others[0].name}. Evaluate one at a time.")
             manifest = evaluation.with_classes_of(run, manifest)
@@ -44,6 +47,7 @@ def evaluate(arguments: Namespace) -> bool:
         "identity": identity,
         "finished": False,
         "dataset": manifest.name,
+        "crops": manifest.crops,
         "notes": list(dict.fromkeys([*notes, *split.notes])),
     }
     facts = {"n_skipped": len(manifest.skipped), "protocol": run.metrics["protocol"], "synthetic": manifest.synthetic}

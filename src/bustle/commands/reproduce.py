@@ -13,7 +13,7 @@ from bustle.report.text_table import TextTable
 from bustle.runs.experiment import Experiment, select, where_to_get
 from bustle.runs.folder import Run
 from bustle.runs.plan import Cell
-from bustle.runs.sources import FOLDER, Source
+from bustle.runs.sources import USERS_OWN, Source
 
 _NO_DEPARTURE = {"scale", "protocol", "seed", "machine", "wandb"}
 
@@ -23,7 +23,7 @@ def _sources(request: Request, experiment: Experiment, *, asked_by_name: bool) -
     if request.layouts or not request.paths:
         return request.sources()
     own = [source for layout in experiment.datasets for source in request.finder.find(layout)]
-    return own or [source for source in request.sources() if asked_by_name or source.layout == FOLDER]
+    return own or [source for source in request.sources() if asked_by_name or source.layout in USERS_OWN]
 
 
 def _departures(request: Request, experiment: Experiment, cell: Cell, run: Run) -> list[str]:
@@ -55,7 +55,7 @@ def _run_table(
     defaults = {"protocol": ["paper"]} | request.configs.parse(experiment.overrides) | experiment.grid
     sweep = request.sweep(sources, defaults, [*experiment.grid, *(["data"] if several else [])])
     missing = [layout for layout in experiment.datasets if several and layout not in {s.layout for s in sources}]
-    pattern = [cell.axes for cell in sweep.cells if cell.source == sources[0]]
+    pattern = [cell.axes for cell in sweep.cells if cell.source.name == sources[0].name]
     return run_grid(
         name,
         experiment,

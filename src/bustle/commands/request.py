@@ -2,13 +2,14 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bustle.data.manifest import Manifest
 from bustle.errors import BustleError
 from bustle.runs.config import Choices, Configs
 from bustle.runs.plan import expand
-from bustle.runs.sources import Finder, Source
+from bustle.runs.sources import CROPS, STREET, SYNTHETIC, Finder, Source
 from bustle.runs.sweep import Sweep
 
 
@@ -24,15 +25,24 @@ class Request:
     def sources(self) -> list[Source]:
         return self.finder.forced(self.layouts) if self.layouts else self.finder.detected()
 
-    def manifests(self) -> list[Manifest]:
+    def manifests(self, task: str = "clip") -> list[Manifest]:
         """The datasets as their adapters read them. Only `data` overrides apply."""
         if other := [key for key in self.choices if not key.lstrip("+").startswith("data.")]:
             raise BustleError(f"This command takes only overrides of data, not '{other[0]}'.")
-        return [cell.source.read(cell.recipe.data) for cell in self.sweep(self.sources()).cells]
+        return [cell.source.read(cell.recipe.data) for cell in self.sweep(self.sources(), {"task": [task]}).cells]
 
     def sweep(self, sources: Sequence[Source], defaults: Choices | None = None, axes: Sequence[str] = ()) -> Sweep:
         """The user's overrides go over `defaults`. Real footage gets the paper's scale; simulated, the small one."""
         choices = {"scale": ["paper" if self.paths else "small"]} | (defaults or {}) | self.choices
+        if all(source.layout == CROPS for source in sources):
+            choices = {"model": ["glbrf"]} | choices
+        if (
+            self.configs.recipe([f"{key}={choices[key][0]}" for key in ("task", "model") if key in choices]).task
+            == "group"
+        ):
+            # People seen from above have no limbs to fight with, so this task has its own simulated footage.
+            sources = [replace(source, layout=STREET) if source.layout == SYNTHETIC else source for source in sources]
+            choices = ({} if self.paths else {"detector": ["mot"]}) | choices
         return Sweep(self.configs, expand(self.configs, choices, sources, axes), self._launcher)
 
     def home(self) -> Path:

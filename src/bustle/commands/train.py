@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from bustle.commands.grid import run_grid
 from bustle.commands.request import Request
-from bustle.data.cache import cache_root
 from bustle.errors import BustleError
+from bustle.files import cache_root
 from bustle.report.run_report import publish, show_run
 from bustle.runs.experiment import Experiment, Figure
 from bustle.runs.folder import RECORD, Run
@@ -31,7 +31,10 @@ def train(arguments: Namespace) -> bool:
     if arguments.out:
         require_ours(arguments.out, RECORD, RUN_ENTRIES)
     (job,) = sweep.plan()
-    out = arguments.out or request.home() / f"{request.choices.get('model', ['default'])[0]}-{job.identity[:8]}"
+    out = (
+        arguments.out
+        or request.home() / f"{job.cell.recipe.task}-{request.choices.get('model', ['default'])[0]}-{job.identity[:8]}"
+    )
     with exclusive(out):
         store = Store(out, arguments.out or request.home(), fresh=arguments.fresh)
         (outcome,) = sweep.run([placed(job, out, out, "")], store, publish)

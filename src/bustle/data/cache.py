@@ -11,18 +11,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Protocol
 
-import platformdirs
-
-from bustle.files import atomic, images_in, write_text
+from bustle.files import atomic, cache_root, images_in, write_text
 
 _MAGIC = b"bustle01"
 _TAIL = 16  # The header's length, then the magic: written last, so a truncated entry has none.
-
-
-def cache_root() -> Path:
-    return Path(os.environ.get("BUSTLE_CACHE") or platformdirs.user_cache_dir("bustle")).expanduser().absolute()
 
 
 def key_of(*parts: object) -> str:
@@ -47,6 +41,14 @@ def content_key(path: Path) -> str:
             digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
     write_text(memo, key := key_of(digests))
     return key
+
+
+class Blocks(Protocol):
+    """An entry, or a list of blocks in memory."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> bytes: ...
 
 
 @dataclass

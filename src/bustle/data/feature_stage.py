@@ -12,10 +12,10 @@ import numpy as np
 import torch
 
 from bustle.data import frame_codec
-from bustle.data.cache import create_entry, entry_path, is_cached, open_entry
+from bustle.data.cache import Blocks, create_entry, entry_path, is_cached, open_entry
 from bustle.data.clip_format import ClipFormat
 from bustle.data.loading import Draw, Labelled
-from bustle.parallel import thread_map
+from bustle.parallel import one_torch_thread, thread_map
 from bustle.progress import track
 
 
@@ -23,14 +23,13 @@ def _entry(source: str, form: ClipFormat, encoder_key: str) -> Path:
     return entry_path("features", form.frames_entry(source).name, encoder_key)
 
 
-def encode_clip(source: str, form: ClipFormat, encoder: Any) -> np.ndarray:
-    with open_entry(form.frames_entry(source)) as entry:
-        wanted = encoder.frames_wanted(len(entry))
-        frames = np.empty((*wanted.shape, form.size, form.size, 3), np.uint8)
-        for position, index in np.ndenumerate(wanted):
-            frame_codec.decode_into(frames[position], entry[index], form.size)
+def encode_clip(blocks: Blocks, form: ClipFormat, encoder: Any, *context: object) -> np.ndarray:
+    wanted = encoder.frames_wanted(len(blocks))
+    frames = np.empty((*wanted.shape, form.size, form.size, 3), np.uint8)
+    for position, index in np.ndenumerate(wanted):
+        frame_codec.decode_into(frames[position], blocks[index], form.size)
     with torch.inference_mode():
-        return encoder(torch.from_numpy(frames)).float().cpu().numpy()
+        return encoder(torch.from_numpy(frames), *context).float().cpu().numpy()
 
 
 def fill_features(sources: Iterable[str], form: ClipFormat, encoder_key: str, load: Callable[[], Any]) -> None:
@@ -40,19 +39,13 @@ def fill_features(sources: Iterable[str], form: ClipFormat, encoder_key: str, lo
     encoder = load()
 
     def compute(source: str) -> None:
-        with create_entry(_entry(source, form, encoder_key)) as entry:
-            entry.append((features := encode_clip(source, form, encoder)).tobytes())
+        with open_entry(form.frames_entry(source)) as frames, create_entry(_entry(source, form, encoder_key)) as entry:
+            entry.append((features := encode_clip(frames, form, encoder)).tobytes())
             entry.facts["shape"] = features.shape
 
-    # A clip for each core is faster than all cores on each clip, and the same on any number of cores.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with track("Computing features", len(missing)) as advance:
-            for _ in thread_map(compute, missing):
-                advance()
-    finally:
-        torch.set_num_threads(threads)
+    with one_torch_thread(), track("Computing features", len(missing)) as advance:
+        for _ in thread_map(compute, missing):
+            advance()
 
 
 class CachedFeatures(Labelled):

@@ -1,11 +1,11 @@
 """The cache's flow stage: TV-L1 between consecutive cached frames."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from bustle.data import flow_codec, frame_codec
-from bustle.data.cache import create_entry, is_cached, open_entry
+from bustle.data.cache import Blocks, create_entry, is_cached, open_entry
 from bustle.data.clip_format import ClipFormat
 from bustle.flow import tvl1
 from bustle.parallel import cores, thread_map
@@ -14,14 +14,19 @@ from bustle.progress import track
 _PAIRS_AT_ONCE = 64
 
 
+def flow_blocks(frames: Blocks, size: int, threads: int = 1) -> Iterator[bytes]:
+    if len(frames) == 1:
+        yield flow_codec.encode(np.zeros((size, size, 2), np.float32))
+    for start in range(0, len(frames) - 1, _PAIRS_AT_ONCE):
+        span = range(start, min(start + _PAIRS_AT_ONCE + 1, len(frames)))
+        fields = tvl1(np.stack([frame_codec.grey(frames[index], size) for index in span]), threads=threads)
+        yield from map(flow_codec.encode, fields)
+
+
 def _compute(source: str, form: ClipFormat, threads: int) -> None:
     with open_entry(form.frames_entry(source)) as frames, create_entry(form.flow_entry(source)) as entry:
-        if len(frames) == 1:
-            entry.append(flow_codec.encode(np.zeros((form.size, form.size, 2), np.float32)))
-        for start in range(0, len(frames) - 1, _PAIRS_AT_ONCE):
-            span = range(start, min(start + _PAIRS_AT_ONCE + 1, len(frames)))
-            for field in tvl1(np.stack([frame_codec.grey(frames[i], form.size) for i in span]), threads=threads):
-                entry.append(flow_codec.encode(field))
+        for block in flow_blocks(frames, form.size, threads):
+            entry.append(block)
 
 
 def fill_flow(sources: Iterable[str], form: ClipFormat) -> None:

@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from bustle.data import flow_codec, frame_codec
-from bustle.data.cache import open_entry
+from bustle.data.cache import Blocks, open_entry
 from bustle.data.clip_format import ClipFormat
+from bustle.data.flow_stage import flow_blocks
 from bustle.data.transforms import CHANNELS, kept_frames
 
 Draw = tuple[int, tuple[int, int] | None]  # An index, and in training the seed and the epoch.
@@ -41,27 +42,36 @@ class CachedClips(Labelled):
         super().__init__(labels)
         self._form, self._modality = form, modality
         self._entries = [(form.frames_entry if modality == "rgb" else form.flow_entry)(s) for s in sources]
-        self._offsets = kept_frames(form.frames, form.shape[0])
 
     def _inputs(self, draws: Sequence[Draw]) -> Tensor:
         """Decode straight into the batch, which spares a copy of every clip."""
-        shape = (len(draws), *self._form.shape, CHANNELS[self._modality])
-        windows = np.empty(shape, np.uint8 if self._modality == "rgb" else np.int16)
-        for window, draw in zip(windows, draws, strict=True):
-            self._read_into(window, draw)
+        windows = _empty(len(draws), self._form, self._modality)
+        for window, (index, moment) in zip(windows, draws, strict=True):
+            rng = np.random.default_rng([*moment, index]) if moment and self._form.augment else None
+            with open_entry(self._entries[index]) as entry:
+                _read_into(window, entry, self._form, rng)
         return torch.from_numpy(windows)
 
-    def _read_into(self, window: np.ndarray, draw: Draw) -> None:
-        (index, moment), form = draw, self._form
-        codec = frame_codec if self._modality == "rgb" else flow_codec
-        with open_entry(self._entries[index]) as entry:
-            slack, margin = max(len(entry) - form.frames, 0), form.size - form.crop
-            start, top, left, flip = slack // 2, margin // 2, margin // 2, 0
-            if moment is not None and form.augment:
-                choices = [slack + 1, margin + 1, margin + 1, 2]
-                start, top, left, flip = np.random.default_rng([*moment, index]).integers(choices).tolist()
-            for out, offset in zip(window, self._offsets, strict=True):
-                codec.decode_into(out, entry[(start + offset) % len(entry)], form.size, top, left, bool(flip))
+
+def _empty(count: int, form: ClipFormat, modality: str) -> np.ndarray:
+    return np.empty((count, *form.shape, CHANNELS[modality]), np.uint8 if modality == "rgb" else np.int16)
+
+
+def _read_into(window: np.ndarray, blocks: Blocks, form: ClipFormat, rng: np.random.Generator | None) -> None:
+    codec = frame_codec if window.dtype == np.uint8 else flow_codec
+    slack, margin = max(len(blocks) - form.frames, 0), form.size - form.crop
+    start, top, left, flip = slack // 2, margin // 2, margin // 2, 0
+    if rng:
+        start, top, left, flip = rng.integers([slack + 1, margin + 1, margin + 1, 2]).tolist()
+    for out, offset in zip(window, kept_frames(form.frames, len(window)), strict=True):
+        codec.decode_into(out, blocks[(start + offset) % len(blocks)], form.size, top, left, bool(flip))
+
+
+def window_of(frames: Blocks, form: ClipFormat, modality: str) -> np.ndarray:
+    """The test window that the cache would give for these encoded frames."""
+    (window,) = _empty(1, form, modality)
+    _read_into(window, frames if modality == "rgb" else list(flow_blocks(frames, form.size)), form, None)
+    return window
 
 
 class ShuffledDraws(Sampler[Draw]):

@@ -37,6 +37,8 @@ class Manifest:
     whole: bool = False  # All of a public dataset, so that results compare with published ones.
     notes: Sequence[str] = ()  # Shown with every result: credits, and what is special about the data.
     skipped: Sequence[Skipped] = ()
+    crops: bool = False  # Each sample shows one group, not a whole scene.
+    stills: bool = False
     paper_min_frames: int = 0  # Shorter clips are left out under `protocol=paper`, and only there.
 
 

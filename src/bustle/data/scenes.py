@@ -75,7 +75,7 @@ def find_scenes(clips: Sequence[Clip]) -> Scenes:
     return Scenes([f"inferred{number[group]}" for group in groups], copies, inferred=True, notes=[note])
 
 
-def splittable(clips: Sequence[Clip], scenes: Scenes, folds: int) -> Scenes:
+def splittable(clips: Sequence[Clip], scenes: Scenes, folds: int, *, keep_videos_whole: bool = False) -> Scenes:
     """Cut up each scene that holds nearly all of some class, as a fixed camera's does."""
     totals = Counter(clip.sample.label for clip in clips)
     held = Counter(zip(scenes.names, (clip.sample.label for clip in clips), strict=True))
@@ -91,6 +91,10 @@ def splittable(clips: Sequence[Clip], scenes: Scenes, folds: int) -> Scenes:
     for scene in crowded:
         members = [index for index, name in enumerate(scenes.names) if name == scene]
         way, pieces = _pieces([clips[index] for index in members], folds)
+        if keep_videos_whole and way != "recording":
+            raise BustleError(
+                f"Nearly all crops of a class come from the scene {scene}. Add footage of it from other videos."
+            )
         ways.add(way)
         for index, piece in zip(members, pieces, strict=True):
             names[index] = f"{scene}/{piece}"

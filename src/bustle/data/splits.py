@@ -39,13 +39,22 @@ class Split:
 
 
 def split_clips(
-    clips: Sequence[Clip], scenes: Scenes, *, protocol: str, folds: int, shares: Shares, seed: int
+    clips: Sequence[Clip],
+    scenes: Scenes,
+    *,
+    protocol: str,
+    folds: int,
+    shares: Shares,
+    seed: int,
+    keep_videos_whole: bool = False,
 ) -> Split:
     labels = [clip.sample.label for clip in clips]
     if protocol == "by_scene" and folds == 1 and any(clip.sample.split for clip in clips):
         split = _as_given(clips, scenes)
     else:
-        scenes = splittable(clips, scenes, folds) if protocol == "by_scene" else scenes
+        scenes = (
+            splittable(clips, scenes, folds, keep_videos_whole=keep_videos_whole) if protocol == "by_scene" else scenes
+        )
         groups = scenes.names if protocol == "by_scene" else None
         parts = _deal(labels, groups, folds, shares, seed)
         ignored = ["The dataset's own split is not used."] if clips[0].sample.split else []

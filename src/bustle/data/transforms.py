@@ -1,6 +1,7 @@
 """pytorchvideo's transforms, arranged so that clips stay whole numbers until they reach the device."""
 
 import sys
+from functools import cache
 
 import numpy as np
 import torch
@@ -20,6 +21,7 @@ CHANNELS = {"rgb": 3, "flow": 2}
 MEAN_AND_STD = {"rgb": (0.45 * 255, 0.225 * 255), "flow": (0.0, float(CODES_PER_PIXEL))}
 
 
+@cache
 def kept_frames(window: int, keep: int) -> list[int]:
     """Which of a window's frames the network sees. Subsampling the indices spares reading the others."""
     return UniformTemporalSubsample(keep)(torch.arange(window).view(1, -1, 1, 1)).flatten().tolist()

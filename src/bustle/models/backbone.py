@@ -38,7 +38,8 @@ class Backbone(nn.Module):
         if self._only_size:
             images = F.interpolate(images, self._only_size, mode="bilinear", antialias=True)
         device = next(self.parameters()).device
-        features = self.network.forward_features(((images - self._mean) / self._std).to(device))
+        normalised = ((images - self._mean) / self._std).to(device, memory_format=torch.channels_last)
+        features = self.network.forward_features(normalised)
         pooled = self.network.forward_head(features, pre_logits=True)
         if features.ndim == 3:
             side = int(features.shape[1] ** 0.5)  # Class and register tokens come first, and are few.

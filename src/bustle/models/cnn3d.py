@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from bustle.errors import BustleError, unknown
-from bustle.models.layers import Triple, scaled
+from bustle.models.layers import Triple, scaled, start_as_keras
 
 
 class DenseAtEachPosition(nn.Linear):
@@ -59,7 +59,4 @@ class CNN3D(nn.Sequential):
                     "Raise clip.frames or clip.crop, or lower model.time_kernel."
                 ) from error
         super().__init__(*_body(form, channels, width, time_kernel), nn.Flatten(), nn.Linear(features, classes))
-        for layer in self:
-            if isinstance(layer, nn.Conv3d | nn.Linear) and layer.bias is not None:
-                nn.init.xavier_uniform_(layer.weight)
-                nn.init.zeros_(layer.bias)
+        start_as_keras(self)

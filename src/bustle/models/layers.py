@@ -16,14 +16,21 @@ class ConvUnit(nn.Sequential):
     """Convolution, batch norm and ReLU. Only the stride changes the size."""
 
     def __init__(
-        self, inputs: int, outputs: int, kernel: Triple = (1, 1, 1), stride: Triple = (1, 1, 1), rate: int = 1
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: Triple = (1, 1, 1),
+        stride: Triple = (1, 1, 1),
+        rate: int = 1,
+        *,
+        relu: bool = True,
     ) -> None:
         time, height, width = kernel
         padding = (time // 2, rate * (height // 2), rate * (width // 2))
         super().__init__(
             nn.Conv3d(inputs, outputs, kernel, stride, padding, dilation=(1, rate, rate), bias=False),
             nn.BatchNorm3d(outputs),
-            nn.ReLU(inplace=True),
+            nn.ReLU(inplace=True) if relu else nn.Identity(),
         )
         # PyTorch's default is smaller, and before batch norm smaller weights mean a higher effective rate.
         nn.init.kaiming_normal_(self.get_parameter("0.weight"), nonlinearity="relu")
@@ -52,6 +59,13 @@ def start_undecided(classifier: nn.Conv3d | nn.Linear) -> None:
     assert classifier.bias is not None
     nn.init.normal_(classifier.weight, std=0.01)
     nn.init.constant_(classifier.bias, -math.log(max(len(classifier.bias) - 1, 1)))
+
+
+def start_as_keras(network: nn.Module) -> None:
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv3d | nn.Linear) and layer.bias is not None:
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)
 
 
 class Head(nn.Sequential):

@@ -1,4 +1,4 @@
-"""The default recipe: five frozen views of a clip, and a linear classifier over them."""
+"""The default recipes: a few frozen views of a clip or a group, and a linear classifier over them."""
 
 import numpy as np
 import torch
@@ -27,7 +27,16 @@ class ClipViews(nn.Module):
         return np.minimum(starts[:, None] + np.arange(_SNIPPET), length - 1)
 
     def forward(self, snippets: Tensor) -> Tensor:
-        """`snippets` is uint8 RGB (snippets, 5, S, S, 3). Flow and close-ups are at half that size."""
+        """`snippets` is uint8 RGB (snippets, 5, S, S, 3). Flow is measured at half that size."""
+        views, _ = self._views(snippets)
+        return nn.utils.rnn.pad_sequence(views, batch_first=True)
+
+    def _framed(self, picture: Tensor, energy: Tensor) -> Tensor:
+        """A close-up of the action."""
+        side = energy.shape[-1]
+        return roi_align(picture, motion.busiest_squares(energy), side, picture.shape[-1] / side, aligned=True)
+
+    def _views(self, snippets: Tensor) -> tuple[list[Tensor], Tensor]:
         grey = snippets.float() @ torch.tensor(_LUMA)
         halved = F.avg_pool2d(grey, 2).round().to(torch.uint8).numpy()
         fields = torch.from_numpy(np.stack([tvl1(frames, threads=1) for frames in halved]))
@@ -39,19 +48,29 @@ class ClipViews(nn.Module):
         weight = F.adaptive_avg_pool2d(speed.mean(1, keepdim=True), features.shape[2:]).square() + 1e-4
         moving_look = (features * weight).sum((0, 2, 3)) / weight.sum()
 
-        # Three moments as three colours, so that an image backbone sees change: around the action, close up.
+        # Three moments as three colours, so that an image backbone sees change.
         speed_picture = (torch.log1p(2 * speed[:, 1:]) / 2.5).clamp(max=1)
         change_picture = (0.5 + grey.diff(dim=1)[:, 1:] * 2 / 255).clamp(0, 1)
-        squares, side = motion.busiest_squares(energy), energy.shape[-1]
-        close_ups = [
-            roi_align(picture, squares, side, picture.shape[-1] / side, aligned=True)
-            for picture in (speed_picture, change_picture)
-        ]
-        pooled, maps = self.backbone(torch.cat(close_ups))
+        pooled, maps = self.backbone(
+            torch.cat([self._framed(speed_picture, energy), self._framed(change_picture, energy)])
+        )
         speed_view, change_view = torch.cat([pooled, maps.mean((2, 3))], 1).unflatten(0, (2, -1)).mean(1)
 
-        views = [look.mean(0), moving_look, speed_view, change_view, motion.statistics(flow)]
-        return nn.utils.rnn.pad_sequence(views, batch_first=True)
+        return [look.mean(0), moving_look, speed_view, change_view, motion.statistics(flow)], flow
+
+
+class GroupViews(ClipViews):
+    """The same of a group's crop, and a sixth view: its motion measured against the whole frame."""
+
+    def forward(self, snippets: Tensor, extent: tuple[float, float] = (1, 1)) -> Tensor:
+        """`extent` is the crop's width and height, in fractions of the frame."""
+        views, flow = self._views(snippets)
+        in_frame = motion.statistics(flow * 2 * torch.tensor(extent)[:, None, None])
+        return nn.utils.rnn.pad_sequence([*views, in_frame], batch_first=True)
+
+    def _framed(self, picture: Tensor, energy: Tensor) -> Tensor:
+        """The crop is a close-up already."""
+        return F.interpolate(picture, 2 * energy.shape[-1], mode="bilinear")
 
 
 class LinearOverViews(nn.Module):

@@ -32,6 +32,7 @@ def _write_csv(path: Path, results: Results) -> None:
     for cell in results.cells:
         row = {**cell.axes, **(cell.run.metrics if cell.run else {}), "status": cell.status}
         for metric in results.experiment.metrics if results.experiment.paper else []:
+            row[metric] = cell.run and cell.run.figures.get(metric)
             row[f"published_{metric}"] = results.published(cell, metric) or tables.UNKNOWN
         rows.append(row | {"run": cell.run.folder.name if cell.run else ""})
     columns = dict.fromkeys(column for row in sorted(rows, key=len, reverse=True) for column in row)

@@ -12,6 +12,8 @@ import numpy as np
 from bustle import __version__
 from bustle.files import write_text
 from bustle.report.results import Results
+from bustle.report.tables import figure as text
+from bustle.report.tables import heading
 from bustle.report.text_table import TextTable
 from bustle.runs.experiment import Figure
 
@@ -46,6 +48,12 @@ def draw(results: Results, figure: Figure) -> Picture | None:
     title, stamp = results.titled(figure.title), "Simulated footage" if results.simulated else ""
     if figure.kind == "confusion":
         return Picture(title, matrices=[Matrix(name, run.classes, run.confusion) for name, run in panels])
+    if figure.kind == "bars":
+        charts = {
+            heading(metric): {name: (run.figures[metric], text(metric, run.figures[metric])) for name, run in panels}
+            for metric in figure.metrics
+        }
+        return Picture(title, plots.bars(charts, stamp))
     if figure.kind == "grid":
         across = results.experiment.columns or results.axes[-1]
         series: dict[str, dict[str, float]] = {}

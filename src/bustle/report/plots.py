@@ -91,3 +91,17 @@ def lines(series: dict[str, dict[str, float]], across: str, stamp: str) -> bytes
         figure.legend(drawn, list(series), loc="outside right center", frameon=False)
 
     return _png(draw, (7.5, 3.8), stamp)
+
+
+def bars(charts: dict[str, dict[str, tuple[float, str]]], stamp: str) -> bytes:
+    """For each chart's title, each bar's name with its length and its label."""
+
+    def draw(figure: Figure) -> None:
+        for position, (title, entries) in enumerate(charts.items(), 1):
+            axes = figure.add_subplot(1, len(charts), position, title=title, xticks=[], xmargin=0.3)
+            lengths, labels = zip(*entries.values(), strict=True)
+            axes.bar_label(axes.barh(list(entries), lengths, color=_COLOURS[: len(entries)]), labels, padding=3)
+            axes.tick_params(labelleft=position == 1)
+            axes.invert_yaxis()
+
+    return _png(draw, (2.4 * len(charts) + 1.5, 1.2 + 0.4 * max(map(len, charts.values()))), stamp)

@@ -49,7 +49,7 @@ class Results:
 
     def label(self, axis: str, value: str) -> str:
         plain = axis in {"data", "model", "loss", "modality", "protocol"}
-        return self.experiment.labels.get(value, value) if plain else f"{axis}={value}"
+        return self.experiment.labels.get(value, value if plain else f"{axis}={value}")
 
     def name(self, cell: Result, without: Iterable[str] = ()) -> str:
         shown = [axis for axis in cell.axes if axis not in without and len(self.values(axis)) > 1]

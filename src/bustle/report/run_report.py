@@ -17,7 +17,8 @@ _FIGURES = (
 def run_notes(run: Run) -> list[str]:
     metrics, notes = run.metrics, list(run.record["notes"])
     if metrics["seen_scene_share"]:
-        notes.append(f"{metrics['seen_scene_share']:.0%} of the test clips come from a scene that training also has.")
+        share = metrics["seen_scene_share"]
+        notes.append(f"{share:.0%} of the test {tables.samples(run)} come from a scene that training also has.")
     if metrics["n_skipped"]:
         notes.append(f"Left out: {metrics['n_skipped']:,}. Each run's skipped.csv gives the paths and the causes.")
     if metrics.get("n_padded"):

@@ -10,20 +10,34 @@ from bustle.report.text_table import TextTable
 from bustle.runs.folder import Run
 
 UNKNOWN, NOT_APPLICABLE = "unknown", "–"
+_COSTS = {
+    "parameters": ("parameters (M)", 1e-6),
+    "gflops": ("GFLOPs", 1),
+    "dataset_mb": ("dataset (MB)", 1),
+    "milliseconds": ("ms a sample", 1),
+}
 
 
 def figure(metric: str, value: float | None, sign: str = "") -> str:
     if value is None:
         return NOT_APPLICABLE
+    if metric in _COSTS:
+        return f"{value * _COSTS[metric][1]:{sign},.{1 if metric != 'gflops' else 2}f}"
     return f"{value:{sign}.2f}" if metric.endswith("loss") else f"{100 * value:{sign}.1f}"
 
 
-def _heading(name: str) -> str:
+def heading(name: str) -> str:
+    if name in _COSTS:
+        return _COSTS[name][0]
     return {"f1": "F1", "auc": "AUC", "eer": "EER"}.get(name, name.replace("_", " "))
 
 
+def samples(run: Run) -> str:
+    return "crops" if run.record["crops"] else "clips"
+
+
 def _values(cells: Sequence[Result], metric: str) -> list[float]:
-    return [value for cell in cells if cell.run and (value := cell.run.metrics.get(metric)) is not None]
+    return [value for cell in cells if cell.run and (value := cell.run.figures.get(metric)) is not None]
 
 
 def _measured(cells: Sequence[Result], metric: str) -> str:
@@ -59,9 +73,9 @@ def main_table(results: Results) -> TextTable:
     down = [axis for axis in results.axes if axis not in {*across, *protocols, "seed"}]
     columns = list(results.grouped([*across, *protocols]))
 
-    header = [_heading(axis) for axis in down]
+    header = [experiment.labels.get(axis, heading(axis)) for axis in down]
     for metric in experiment.metrics:
-        own = [_heading(metric)] if len(experiment.metrics) > 1 or not across else []
+        own = [heading(metric)] if len(experiment.metrics) > 1 or not across else []
         for column in columns:
             header.append(", ".join([*own, *map(results.label, [*across, *protocols], column)]))
         header += [", ".join([*own, "published"])] if experiment.paper else []
@@ -78,7 +92,9 @@ def main_table(results: Results) -> TextTable:
         rows.append([name, *[""] * (len(down) - 1), *["cited, not run"] * len(columns), figure("accuracy", value)])
 
     caption = (
-        "Percentages." if not any(m.endswith("loss") for m in experiment.metrics) else "Accuracies are percentages."
+        "Percentages."
+        if not any(m.endswith("loss") or m in _COSTS for m in experiment.metrics)
+        else "Accuracies are percentages."
     )
     if "seed" in results.axes:
         caption += " Mean ± standard deviation over seeds."
@@ -97,7 +113,7 @@ def leakage_table(results: Results) -> TextTable | None:
         for cell, run in results.finished
         if run.metrics["protocol"] == "paper" or run.metrics["seen_scene_share"]
     ]
-    header = ["cell", "accuracy", "test clips whose scene is in training", "accuracy on the others", "others"]
+    header = ["cell", "accuracy", "tested with its scene in training", "accuracy on the others", "others"]
     return TextTable(results.titled("Leakage"), header, rows, caption="Percentages, and a count.") if rows else None
 
 
@@ -123,9 +139,10 @@ def claims_table(results: Results, verdicts: Sequence[Verdict]) -> TextTable | N
 def sizes_table(results: Results) -> TextTable | None:
     rows = {}
     for cell, run in results.finished:
-        if network := run.record.get("network"):
+        if "input" in run.record:
+            network = run.record["cost"]
             name = results.name(cell, without=("loss", "seed", "protocol"))
-            shape = "×".join(map(str, network["input"]))
+            shape = "×".join(map(str, run.record["input"]))
             rows[name] = [name, shape, f"{network['parameters']:,}", f"{network['gflops']:.3g}", UNKNOWN]
     if not rows or not results.experiment.model_sizes:
         return None
@@ -140,14 +157,14 @@ def summary_table(results: Results, run: Run) -> TextTable:
         name for name in ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc", "eer") if name in metrics
     ]
     caption = (
-        f"Percentages, on {metrics['n_test']:,} test clips from {metrics['n_test_scenes']:,} scenes "
+        f"Percentages, on {metrics['n_test']:,} test {samples(run)} from {metrics['n_test_scenes']:,} scenes "
         f"(protocol={metrics['protocol']}). In brackets, the 95% interval from resampling scenes."
     )
     if "fold_accuracy_sd" in metrics:
         mean, spread = (figure("accuracy", metrics[f"fold_accuracy_{name}"]) for name in ("mean", "sd"))
         caption += f" Accuracy over the folds: {mean} ± {spread}."
     row = [_measured(results.cells, name) for name in names]
-    return TextTable(results.titled(f"Results on {run.record['dataset']}"), [*map(_heading, names)], [row], 0, caption)
+    return TextTable(results.titled(f"Results on {run.record['dataset']}"), [*map(heading, names)], [row], 0, caption)
 
 
 def classes_table(results: Results, run: Run) -> TextTable:
@@ -156,7 +173,7 @@ def classes_table(results: Results, run: Run) -> TextTable:
         [row["class"], row["n_test"], *(figure(m, float(row[m]) if int(row["n_test"]) else None) for m in measures)]
         for row in run.rows("classes")
     ]
-    return TextTable(results.titled("By class"), ["class", "test clips", *map(_heading, measures)], rows)
+    return TextTable(results.titled("By class"), ["class", f"test {samples(run)}", *map(heading, measures)], rows)
 
 
 def counts_table(title: str, classes: Sequence[str], counts: np.ndarray) -> TextTable:

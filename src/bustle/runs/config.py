@@ -20,8 +20,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from bustle.errors import BustleError, unknown
+from bustle.people.rules import Rules
 from bustle.tasks.code_key import targets_in
-from bustle.tasks.recipe import Recipe, Spec
+from bustle.tasks.recipe import GroupTraining, Recipe, Spec
 
 Choices = dict[str, list[str]]  # Each override's key, with the values it takes.
 _QUIET_HYDRA = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null"]
@@ -95,7 +96,8 @@ class Configs:
 
     def recipe(self, overrides: Sequence[str]) -> Recipe:
         try:
-            return cast(Recipe, OmegaConf.to_object(OmegaConf.merge(_schema(), self._plain(overrides))))
+            plain = self._plain(overrides)
+            return cast(Recipe, OmegaConf.to_object(OmegaConf.merge(_schema(plain["task"]), plain)))
         except (HydraException, OmegaConfBaseException) as error:
             raise self._explain(overrides, error) from error
 
@@ -114,8 +116,10 @@ class Configs:
         return self._plain([f"{group}={option}"])[group]
 
     def trusted_targets(self) -> set[str]:
-        """All the code that a model or loss config here names."""
-        chosen = [[f"{group}={option}"] for group in ("model", "loss") for option in self._groups[group]]
+        """All the code that a model, loss or detector config here names."""
+        chosen = [
+            [f"{group}={option}"] for group in ("task", "model", "loss", "detector") for option in self._groups[group]
+        ]
         return {target for overrides in chosen for target in targets_in({**self._plain(overrides), "data": None})}
 
     def launch(self, jobs: Sequence[Any], entry: Callable[[Any], Any], launcher: Sequence[str]) -> list[Any]:
@@ -129,9 +133,9 @@ class Configs:
             return [result.return_value for result in engine.launch([job.overrides for job in jobs], 0)]
 
 
-def _schema() -> DictConfig:
+def _schema(task: str) -> DictConfig:
     """The recipe's types, writable although its dataclasses are frozen."""
-    schema = OmegaConf.structured(Recipe)
+    schema = OmegaConf.structured(Recipe(people=Rules(), group=GroupTraining()) if task == "group" else Recipe)
     for node in (schema, *(value for value in schema.values() if isinstance(value, DictConfig))):
         OmegaConf.set_readonly(node, False)
     return schema

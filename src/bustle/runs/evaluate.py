@@ -2,21 +2,30 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bustle.data.cache import content_key
+from bustle.data.detection_stage import for_each_clip
 from bustle.data.ingest import Clip, Ingest
 from bustle.data.loading import in_order
 from bustle.data.manifest import Manifest, Sample, Skipped
 from bustle.data.scenes import find_scenes
 from bustle.data.splits import Split
 from bustle.errors import BustleError
+from bustle.parallel import one_torch_thread
 from bustle.runs.folder import Run
-from bustle.tasks.clip.classifier import Classifier
+from bustle.tasks.classifier import Classifier
+from bustle.tasks.group.blueprint import GroupBlueprint
+from bustle.tasks.group.score import GroupScorer, clip_label
 from bustle.tasks.machine import choose_device
+
+if TYPE_CHECKING:
+    from bustle.video import Frame
 
 
 def load_classifiers(run: Run, trusted_targets: Collection[str]) -> dict[int, list[Classifier]]:
@@ -59,16 +68,39 @@ def own_test_clips(run: Run) -> Manifest:
             samples.append(
                 Sample(row["id"], Path(row["path"]), row["label"], row["scene"], "", start, end, box and tuple(box))
             )
-    return Manifest(run.record["dataset"], samples, run.classes, run.metrics["synthetic"], notes=run.record["notes"])
+    return Manifest(
+        run.record["dataset"],
+        samples,
+        run.classes,
+        run.metrics["synthetic"],
+        notes=run.record["notes"],
+        crops=run.record["crops"],
+    )
 
 
 def _mean_scores(classifiers: Sequence[Classifier], clips: Sequence[Clip]) -> np.ndarray:
-    device, sources, scores = choose_device(), [clip.source for clip in clips], []
+    device, scores = choose_device(), []
     for classifier in classifiers:
-        classifier.blueprint.fill_cache(sources, device)
-        dataset = classifier.blueprint.dataset(sources, [0] * len(sources))
+        classifier.blueprint.fill_cache(clips, device)
+        dataset = classifier.blueprint.dataset(clips, [0] * len(clips))
         scores.append(classifier.score(in_order(dataset, 4), device).scores)
     return np.mean(scores, axis=0)
+
+
+def _scores_by_vote(classifiers: Sequence[Classifier], clips: Sequence[Clip]) -> np.ndarray:
+    """For a model of crops: the clip's label, which comes from its groups' labels, scores 1."""
+    scorer, labels = GroupScorer(classifiers, choose_device()), {}
+    people, form = scorer.blueprint.people, scorer.blueprint.clip
+
+    def label(clip: Clip, frames: Iterator["Frame"]) -> None:
+        spans = people.finder.spans(clip, frames, people.rules, form.fps)
+        labels[clip.source] = clip_label(
+            (group for span in spans for group in scorer.label(span).values()), scorer.normal
+        )
+
+    with one_torch_thread():
+        for_each_clip("Labelling groups", clips, label)
+    return np.eye(len(scorer.blueprint.classes))[[labels[clip.source] for clip in clips]]
 
 
 def evaluate(
@@ -79,10 +111,17 @@ def evaluate(
     No network scores a clip that it trained on. A clip that one fold tested is scored by that fold's networks,
     and a new clip by those of all folds together.
     """
-    formats = list({classifier.blueprint.clip for members in folds.values() for classifier in members})
-    manifest, clips = Ingest(manifest, formats).run()
+    blueprint = next(iter(folds.values()))[0].blueprint
+    in_whole_frames = isinstance(blueprint, GroupBlueprint) and not manifest.crops
+    if manifest.crops and not run.record["crops"]:
+        raise BustleError(f"{manifest.name} holds crops, and this run was trained on whole clips.")
+    manifest, clips = Ingest(manifest, [] if in_whole_frames else [blueprint.clip]).run()
     rows = [row | cut for row, cut in zip(run.rows("split"), run.rows("sources"), strict=True)]
     by_source = {row["source"]: row for row in sorted(rows, key=lambda row: row["split"] == "test")}
+    crops_meet_clips = in_whole_frames and run.record["crops"]
+    if crops_meet_clips:
+        by_video = {row["video"]: row for row in sorted(rows, key=lambda row: row["split"] != "test")}
+        by_source = {c.source: by_video[video] for c in clips if (video := content_key(c.sample.path)) in by_video}
     learned = [clip for clip in clips if by_source.get(clip.source, {}).get("split") in {"train", "val"}]
     skipped = [*manifest.skipped, *(Skipped(str(clip.sample.path), "the run trained on it") for clip in learned)]
     left_out = set(learned)
@@ -94,7 +133,9 @@ def evaluate(
     for fold in np.unique(own_fold).tolist():
         members = np.flatnonzero(own_fold == fold)
         classifiers = folds[fold] if fold >= 0 else [one for each in folds.values() for one in each]
-        scores[members] = _mean_scores(classifiers, [clips[index] for index in members])
+        scores[members] = (_scores_by_vote if crops_meet_clips else _mean_scores)(
+            classifiers, [clips[index] for index in members]
+        )
         trained = {r["scene"] for r in rows if r["split"] == "train" or (len(folds) > 1 and int(r["fold"]) != fold)}
         seen[members] = [by_source.get(clips[i].source, vars(clips[i].sample))["scene"] in trained for i in members]
 

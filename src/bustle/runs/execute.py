@@ -1,6 +1,5 @@
 """Doing one job: training and scoring its folds, or fusing its two streams."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -9,14 +8,17 @@ import numpy as np
 import torch
 
 from bustle.data.cache import open_entry
-from bustle.files import atomic
+from bustle.data.ingest import Clip
+from bustle.files import copy_file, listing
 from bustle.runs import results
 from bustle.runs.folder import Run
 from bustle.runs.plan import Job
 from bustle.sheets import write_rows
 from bustle.tasks.building import check_options
-from bustle.tasks.clip.classifier import Blueprint
-from bustle.tasks.clip.fit import Fitted, fit
+from bustle.tasks.classifier import blueprint_for
+from bustle.tasks.clip import Blueprint
+from bustle.tasks.cost import total_cost
+from bustle.tasks.fit import Fitted, fit
 from bustle.tasks.machine import choose_device, describe
 from bustle.tasks.recipe import Recipe
 
@@ -25,21 +27,32 @@ WORK = "checkpoints"
 
 def check(recipe: Recipe) -> None:
     choose_device(recipe.machine.device)
-    for group in ("model", "loss", "encoder"):
+    for group in ("model", "loss", "encoder", "detector"):
         if spec := getattr(recipe, group):
             check_options(group, spec)
 
 
 def fill_cache(job: Job) -> Blueprint:
     recipe = job.cell.recipe
-    blueprint = Blueprint.of(recipe, job.manifest.classes)
-    blueprint.fill_cache([clip.source for clip in job.split.clips], choose_device(recipe.machine.device))
+    blueprint = blueprint_for(recipe, job.manifest.classes)
+    blueprint.fill_cache(job.split.clips, choose_device(recipe.machine.device))
     return blueprint
+
+
+def _cached_clips(job: Job) -> Sequence[Clip]:
+    """Those whose frames are in the cache. A task that looks for groups reads its videos as they are."""
+    return job.split.clips if job.manifest.crops or not job.cell.recipe.group else []
+
+
+def _megabytes(job: Job) -> float:
+    form = job.cell.recipe.clip
+    entry = form.flow_entry if job.cell.recipe.modality == "flow" else form.frames_entry
+    return sum(entry(clip.source).stat().st_size for clip in _cached_clips(job)) / 1e6
 
 
 def _facts(job: Job) -> dict[str, Any]:
     form, padded = job.cell.recipe.clip, 0
-    for clip in job.split.clips:
+    for clip in _cached_clips(job):
         with open_entry(form.frames_entry(clip.source)) as entry:
             padded += len(entry) < form.frames
     return {
@@ -55,7 +68,7 @@ def _fit_fold(job: Job, blueprint: Blueprint, fold: int) -> Fitted:
     for part in ("train", "val", "test"):
         if clips := [job.split.clips[index] for index in job.split.members(fold, part)]:
             labels = [blueprint.classes.index(clip.sample.label) for clip in clips]
-            parts[part] = blueprint.dataset([clip.source for clip in clips], labels)
+            parts[part] = blueprint.dataset(clips, labels)
     fitted = fit(
         blueprint,
         parts,
@@ -90,7 +103,8 @@ def _train(job: Job) -> tuple[np.ndarray, dict[str, Any], dict[str, Any]]:
     first, tested = folds[0], [job.split.clips[index] for index in job.split.members(0, "test")]
     results.write_embedding(job.folder, tested, first.test.embeddings, job.cell.recipe.seed)
     about = {
-        "network": first.size | {"input": first.classifier.input_shape},
+        "input": first.classifier.input_shape,
+        "cost": total_cost(first.classifier, first.example, first.machine.device) | {"dataset_mb": _megabytes(job)},
         "kept_epochs": [fold.epoch for fold in folds],
         "machine": asdict(first.machine) | describe(first.machine.device),
     }
@@ -99,10 +113,10 @@ def _train(job: Job) -> tuple[np.ndarray, dict[str, Any], dict[str, Any]]:
 
 def _fuse(job: Job) -> tuple[np.ndarray, dict[str, Any], dict[str, Any]]:
     runs = [Run(stream.folder) for stream in job.streams]
-    for weights in (file for run in runs for file in (run.folder / "weights").glob("*.safetensors")):
-        with atomic(job.folder / "weights" / weights.name) as partial:
-            shutil.copyfile(weights, partial)
-    return np.mean([run.predictions.scores for run in runs], axis=0), {}, {}
+    for weights in (file for run in runs for file in listing(run.folder / "weights")):
+        copy_file(weights, job.folder / "weights" / weights.name)
+    cost = {name: sum(run.record["cost"][name] for run in runs) for name in runs[0].record["cost"]}
+    return np.mean([run.predictions.scores for run in runs], axis=0), {}, {"cost": cost}
 
 
 def execute(job: Job) -> dict[str, Any]:

@@ -25,8 +25,9 @@ class Claim:
 @dataclass
 class Figure:
     title: str
-    kind: str  # confusion, tsne, curves or grid
+    kind: str  # confusion, tsne, curves, grid or bars
     where: dict[str, list[str]] = field(default_factory=dict)
+    metrics: list[str] = field(default_factory=list)  # What bars show.
     value: str = "loss"  # What curves show: loss, bce or accuracy.
 
 

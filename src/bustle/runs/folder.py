@@ -69,6 +69,11 @@ class Run:
     def metrics(self) -> dict[str, Any]:
         return read_json(self.folder / "metrics.json")
 
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """All that a table can show: the metrics, and what the network costs."""
+        return self.record.get("cost", {}) | self.metrics
+
     def rows(self, name: str) -> list[dict[str, str]]:
         """The rows of one of the run's CSV files; none if this kind of run has no such file."""
         path = self.folder / f"{name}.csv"

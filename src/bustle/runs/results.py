@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bustle.data.cache import content_key
 from bustle.data.ingest import Clip
 from bustle.data.manifest import Manifest
 from bustle.data.splits import Split
@@ -30,10 +31,15 @@ def write_split(folder: Path, split: Split, manifest: Manifest) -> None:
         rows.append(_describe(clip) | {"scene": split.scenes[index], "fold": fold, "split": parts[fold]})
     write_rows(folder / "split.csv", ["id", "path", "start", "end", "label", "scene", "fold", "split"], rows)
     sources = (
-        {"id": c.sample.id, "source": c.source, "cut": json.dumps([c.sample.start, c.sample.end, c.sample.box_xywh])}
+        {
+            "id": c.sample.id,
+            "source": c.source,
+            "video": content_key(c.sample.path),
+            "cut": json.dumps([c.sample.start, c.sample.end, c.sample.box_xywh]),
+        }
         for c in split.clips
     )
-    write_rows(folder / "sources.csv", ["id", "source", "cut"], sources)
+    write_rows(folder / "sources.csv", ["id", "source", "video", "cut"], sources)
     write_rows(folder / "skipped.csv", ["path", "cause"], map(vars, [*manifest.skipped, *split.skipped]))
 
 

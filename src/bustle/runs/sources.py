@@ -14,8 +14,9 @@ from bustle.files import subfolders
 from bustle.runs.config import Configs
 from bustle.tasks.recipe import Spec
 
-SYNTHETIC, FOLDER = "synthetic", "folder"
-_ONLY_BY_NAME = {SYNTHETIC, FOLDER, "ucf15"}  # A subset would be found wherever its whole is.
+SYNTHETIC, STREET, FOLDER, CROPS = "synthetic", "synthetic_street", "folder", "crops"
+USERS_OWN = {FOLDER, CROPS}
+_ONLY_BY_NAME = {SYNTHETIC, STREET, FOLDER, "ucf15"}  # A subset would be found wherever its whole is.
 
 
 @dataclass(frozen=True)
@@ -47,16 +48,18 @@ class Finder:
     def _places(self, layout: str, path: Path) -> list[Path]:
         """`path` itself, or else those folders in it that have the layout."""
         recognises = self._adapter(layout).recognises
+        if layout == CROPS and not recognises(path):
+            return []  # A class of frame folders looks the same from one level up.
         return [path] if recognises(path) else [folder for folder in subfolders(path) if recognises(folder)]
 
     def find(self, layout: str) -> list[Source]:
-        if layout == SYNTHETIC:
-            return [Source(SYNTHETIC, SYNTHETIC)]
+        if layout in {SYNTHETIC, STREET}:
+            return [Source(SYNTHETIC, layout)]
         return _named([(layout, place) for path in self._paths for place in self._places(layout, path)])
 
     def forced(self, layouts: Sequence[str]) -> list[Source]:
         """The datasets that the user named. All must be there."""
-        if self._paths and list(layouts) == [SYNTHETIC]:
+        if self._paths and set(layouts) <= {SYNTHETIC, STREET}:
             raise BustleError("data=synthetic makes its own footage. Leave out either it or --data.")
         sources = []
         for layout in layouts:
@@ -79,12 +82,14 @@ class Finder:
             # Class folders of clips named as Crowd-11's are one dataset, not one for each class.
             if len({layout for layout, _ in places}) < len(places):
                 places = []
-            found += [entry for entry in places if entry[1] == path][:1] or places or [(FOLDER, path)]
+            found += [(layout, place) for place, layout in {p: name for name, p in reversed(places)}.items()][::-1] or [
+                (FOLDER, path)
+            ]
         return _named(found)
 
 
 def _named(found: list[tuple[str, Path]]) -> list[Source]:
-    names = [(path.stem if path.is_file() else path.name) if layout == FOLDER else layout for layout, path in found]
+    names = [(path.stem if path.is_file() else path.name) if layout in USERS_OWN else layout for layout, path in found]
     return [
         Source(f"{name}-{names[:index].count(name) + 1}" if names.count(name) > 1 else name, layout, path)
         for index, (name, (layout, path)) in enumerate(zip(names, found, strict=True))

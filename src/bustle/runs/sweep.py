@@ -58,6 +58,7 @@ def _start_record(job: Job) -> dict[str, Any]:
         "axes": dict(job.cell.axes),
         "dataset": job.manifest.name,
         "whole_dataset": job.manifest.whole,
+        "crops": job.manifest.crops,
         "classes": list(job.manifest.classes),
         "notes": [*job.manifest.notes, *job.split.notes],
     }
@@ -126,7 +127,11 @@ class Sweep:
         with quiet_libraries():
             from bustle.runs.execute import fill_cache
 
-            alike = {(j.manifest.name, r.clip, r.modality, str(r.encoder)): j for j in jobs for r in [j.cell.recipe]}
+            alike = {
+                (j.manifest.name, r.clip, r.modality, str(r.encoder), r.people, id(j.split.clips)): j
+                for j in jobs
+                for r in [j.cell.recipe]
+            }
             for job in alike.values():
                 fill_cache(job)
 

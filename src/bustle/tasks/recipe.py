@@ -6,6 +6,7 @@ from typing import Any
 from bustle.data.clip_format import ClipFormat
 from bustle.data.splits import PROTOCOLS, Shares
 from bustle.errors import BustleError, unknown
+from bustle.people.rules import Rules
 
 Spec = dict[str, Any]  # A `_target_` and its arguments.
 STREAMS = ("rgb", "flow")
@@ -68,6 +69,17 @@ class Tracking:
 
 
 @dataclass(frozen=True)
+class GroupTraining:
+    unit: str = "crop"
+    crops: int = 2000
+    normal: str | None = None
+
+    def __post_init__(self) -> None:
+        _require_choice("group.unit", self.unit, ("crop", "clip"))
+        _require_at_least("group.crops", self.crops, 4)
+
+
+@dataclass(frozen=True)
 class Recipe:
     task: str = "clip"
     scale: str = "paper"
@@ -79,6 +91,9 @@ class Recipe:
     model: Spec = field(default_factory=dict)
     loss: Spec = field(default_factory=dict)
     encoder: Spec | None = None
+    detector: Spec | None = None
+    people: Rules | None = None
+    group: GroupTraining | None = None
     pretrained: str | None = None
     split: Shares = field(default_factory=Shares)
     clip: ClipFormat = field(default_factory=ClipFormat)
@@ -87,7 +102,9 @@ class Recipe:
     wandb: Tracking = field(default_factory=Tracking)
 
     def __post_init__(self) -> None:
-        _require_choice("task", self.task, ("clip",))
+        _require_choice("task", self.task, ("clip", "group"))
+        if self.group and self.group.unit == "clip" and (not self.encoder or self.clip.frames == 1):
+            raise BustleError("group.unit=clip needs a model that encodes whole spans, as the default one does.")
         _require_choice("modality", self.modality, (*STREAMS, "two_stream"))
         _require_choice("protocol", self.protocol, PROTOCOLS)
         _require_at_least("seed", self.seed, 0)

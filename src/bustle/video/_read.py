@@ -2,9 +2,11 @@
 
 import math
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import av
@@ -14,7 +16,7 @@ from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from bustle.errors import UnreadableVideo
-from bustle.files import images_in
+from bustle.files import IMAGE_SUFFIXES, images_in
 
 DEFAULT_FPS = 25.0  # For folders of images, and files that state no rate.
 MAX_PIXELS = 8192 * 8192
@@ -36,18 +38,24 @@ class Frame:
     duration: float
     shape: tuple[int, int]  # (height, width) as shown: that of the video's first frame.
     _picture: av.VideoFrame
-    _scaler: VideoReformatter
 
     def rgb(self, shape: tuple[int, int] | None = None, box_xywh: Box | None = None) -> np.ndarray:
         """uint8 (H, W, 3), cropped to a box given in fractions of the frame, then resized to `shape`."""
         if box_xywh is None:
-            return _convert(self._scaler, self._picture, shape or self.shape)
-        (height, width), (x, y, w, h) = self.shape, box_xywh
-        part = self.rgb()[_span(y, h, height), _span(x, w, width)]
-        if shape is None:
-            return part
-        picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(part), format="rgb24")
-        return _convert(VideoReformatter(), picture, shape)
+            return _convert(self._picture, shape or self.shape)
+        return crop(self.rgb(), box_xywh, shape)
+
+
+def crop(rgb: np.ndarray, box_xywh: Box, shape: tuple[int, int] | None = None) -> np.ndarray:
+    (height, width, _), (x, y, w, h) = rgb.shape, box_xywh
+    part = np.ascontiguousarray(rgb[_span(y, h, height), _span(x, w, width)])
+    return _convert(av.VideoFrame.from_ndarray(part, format="rgb24"), shape) if shape else part
+
+
+@lru_cache(maxsize=256)
+def _scaler(thread: int, *conversion: object) -> VideoReformatter:
+    """Setting one up costs more than a small frame does, and two threads cannot share one."""
+    return VideoReformatter()
 
 
 def _span(start: float, length: float, size: int) -> slice:
@@ -59,9 +67,10 @@ def _quarter_turns(picture: av.VideoFrame) -> int:
     return round(picture.rotation / 90) % 4
 
 
-def _convert(scaler: VideoReformatter, picture: av.VideoFrame, shape: tuple[int, int]) -> np.ndarray:
+def _convert(picture: av.VideoFrame, shape: tuple[int, int]) -> np.ndarray:
     turns = _quarter_turns(picture)
     height, width = shape[::-1] if turns % 2 else shape
+    scaler = _scaler(threading.get_ident(), picture.width, picture.height, width, height)
     scaled = scaler.reformat(picture, width, height, "rgb24", interpolation=_SMOOTH, threads=1)
     return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), turns))
 
@@ -113,7 +122,6 @@ def _rate(stream: VideoStream) -> float:
 
 
 def _decode_file(path: Path) -> Iterator[Frame]:
-    scaler = VideoReformatter()
     with _open(path, _VIDEO_FORMATS) as (container, stream):
         step = 1 / _rate(stream)
         # AVI stores no presentation times: what the demuxer makes up is out of order around B-frames.
@@ -127,7 +135,7 @@ def _decode_file(path: Path) -> Iterator[Frame]:
             if seconds is not None and (origin is None or seconds - origin <= time):
                 origin = seconds - (time + step)  # The first stamp, or a clock that was set back.
             time = time + step if seconds is None or origin is None else seconds - origin
-            yield Frame(index, time, step, shape, picture, scaler)
+            yield Frame(index, time, step, shape, picture)
 
 
 def _image(path: Path) -> av.VideoFrame | None:
@@ -138,24 +146,32 @@ def _image(path: Path) -> av.VideoFrame | None:
         return None
 
 
-def _decode_folder(folder: Path) -> Iterator[Frame]:
+def _decode_images(images: list[Path]) -> Iterator[Frame]:
     """A neighbour stands in for a corrupt image, so that frame numbers stay true."""
-    scaler, done = VideoReformatter(), 0
+    done = 0
     picture = shape = None
-    for position, path in enumerate(images_in(folder), 1):
+    for position, path in enumerate(images, 1):
         picture = _image(path) or picture
         if picture is not None:
             shape = shape or _shown_shape(picture, 1)
             for index in range(done, position):
-                yield Frame(index, index / DEFAULT_FPS, 1 / DEFAULT_FPS, shape, picture, scaler)
+                yield Frame(index, index / DEFAULT_FPS, 1 / DEFAULT_FPS, shape, picture)
             done = position
 
 
+def _images(path: Path) -> list[Path] | None:
+    """None for a video file."""
+    if path.is_dir():
+        return images_in(path)
+    return [path] if path.suffix.lower() in IMAGE_SUFFIXES and path.exists() else None
+
+
 def decode(path: str | os.PathLike[str]) -> Iterator[Frame]:
-    """Stream the frames of a video file or a folder of numbered images. No header's count is trusted."""
+    """Stream the frames of a video file, an image, or a folder of numbered images. No header's count is trusted."""
     source = Path(path)
     frame = None
-    for frame in _decode_folder(source) if source.is_dir() else _decode_file(source):
+    images = _images(source)
+    for frame in _decode_file(source) if images is None else _decode_images(images):
         yield frame
     if frame is None:
         raise UnreadableVideo(source, "no frame decodes")
@@ -190,7 +206,7 @@ def read(path: str | os.PathLike[str], *, shape: tuple[int, int] | None = None, 
 
 def estimate_length(path: Path) -> tuple[float, float]:
     """(frames, frames a second) as the header claims them. Fit for estimates of cost, and nothing else."""
-    if path.is_dir():
-        return len(images_in(path)), DEFAULT_FPS
+    if (images := _images(path)) is not None:
+        return len(images), DEFAULT_FPS
     with _open(path, _VIDEO_FORMATS) as (container, stream):
         return (container.duration or 0) / av.time_base * _rate(stream), _rate(stream)

@@ -1,11 +1,17 @@
 """Simulated footage, filmed into the cache on first use."""
 
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from bustle.data.adapters.crowd11 import CLASSES
-from bustle.data.cache import cache_root, key_of
+from bustle.data.cache import key_of
 from bustle.data.manifest import Manifest, Sample
+from bustle.files import cache_root, write_text
 from bustle.parallel import thread_map
 from bustle.progress import track
 
@@ -32,15 +38,61 @@ class Synthetic:
             for scene in range(self.scenes):
                 name = f"{label}/simulated-scene{scene:03}.mp4"
                 clips[Sample(name, root / name, label, f"scene{scene:03}")] = scene, behaviour
-        if missing := [sample for sample in clips if not sample.path.exists()]:
-            with track("Simulating crowds", len(missing)) as advance:
-                for _ in thread_map(lambda sample: self._film(sample.path, *clips[sample]), missing):
-                    advance()
-        return Manifest("synthetic", list(clips), CLASSES, synthetic=True, notes=[NOTICE])
+        return _filmed(clips, CLASSES, self._film)
 
-    def _film(self, path: Path, scene: int, behaviour: int) -> None:
+    def _film(self, path: Path, scene: int, behaviour: int) -> np.ndarray:
+        from bustle.data.simulator.camera import film
+
+        return film(seed=self.seed, scene=scene, behaviour=behaviour, frames=self.frames, size=self.size)
+
+
+@dataclass(frozen=True)
+class SyntheticStreet:
+    """Each scene has takes with a fight and without. The true boxes lie beside each video, in MOT's format."""
+
+    scenes: int = 20
+    takes: int = 3
+    frames: int = 48
+    width: int = 256
+    seed: int = 0
+
+    def recognises(self, path: Path) -> bool:
+        return False
+
+    def read(self, path: Path | None = None) -> Manifest:
+        root = cache_root() / "simulated" / key_of(_SIMULATOR_VERSION, "street", self.frames, self.width, self.seed)
+        clips = {}
+        for label, scene, take in itertools.product(("normal", "violence"), range(self.scenes), range(self.takes)):
+            name = f"{label}/simulated-scene{scene:03}-take{take}.mp4"
+            clips[Sample(name, root / name, label, f"scene{scene:03}")] = scene, take, label == "violence"
+        return _filmed(clips, ("normal", "violence"), self._film)
+
+    def _film(self, path: Path, scene: int, take: int, fight: bool) -> np.ndarray:
+        from bustle.data.simulator.street import film_street
+
+        frames, boxes = film_street(
+            seed=self.seed, scene=scene, take=take, fight=fight, frames=self.frames, width=self.width
+        )
+        rows = (
+            f"{frame},{person},{x1:.1f},{y1:.1f},{x2 - x1:.1f},{y2 - y1:.1f},1,1,1\n"
+            for frame, people in enumerate(boxes, 1)
+            for person, (x1, y1, x2, y2) in enumerate(people, 1)
+        )
+        write_text(path.with_suffix(".txt"), "".join(rows))
+        return frames
+
+
+def _filmed(
+    clips: Mapping[Sample, tuple[Any, ...]], classes: Sequence[str], film: Callable[..., np.ndarray]
+) -> Manifest:
+    def write(sample: Sample) -> None:
         from bustle import video
-        from bustle.data.simulator.camera import FPS, film
+        from bustle.data.simulator.camera import FPS
 
-        frames = film(seed=self.seed, scene=scene, behaviour=behaviour, frames=self.frames, size=self.size)
-        video.write(path, frames, fps=FPS, comment="Simulated by Bustle")
+        video.write(sample.path, film(sample.path, *clips[sample]), fps=FPS, comment="Simulated by Bustle")
+
+    missing = [sample for sample in clips if not sample.path.exists()]
+    with track("Simulating footage", len(missing)) as advance:
+        for _ in thread_map(write, missing):
+            advance()
+    return Manifest("synthetic", list(clips), classes, synthetic=True, notes=[NOTICE])

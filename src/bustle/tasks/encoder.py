@@ -1,6 +1,5 @@
 """A frozen, pretrained module whose features are cached. Its weights are fetched once, and copied into each run."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +37,3 @@ class FrozenEncoder:
         module = build(self.spec, pretrained=False)
         module.load_state_dict(load_file(self.weights))
         return module.to(device).eval()
-
-    def copy_to(self, path: Path) -> None:
-        with atomic(path) as partial:
-            shutil.copyfile(self.weights, partial)

@@ -3,9 +3,10 @@
 import torch
 
 from bustle.data.transforms import CHANNELS
-from bustle.tasks.clip.classifier import Blueprint, Classifier
-from bustle.tasks.clip.module import in_steps, make_optimizer
+from bustle.tasks.classifier import Classifier
+from bustle.tasks.clip import Blueprint
 from bustle.tasks.machine import place, suit
+from bustle.tasks.module import in_steps, make_optimizer
 from bustle.tasks.recipe import MachineWishes, Training
 
 

@@ -12,16 +12,16 @@ import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins.environments import LightningEnvironment
-from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from bustle.data.feature_stage import CachedFeatures
 from bustle.data.loading import ClipDataModule, Labelled
 from bustle.files import atomic, write_text
 from bustle.progress import say, track
-from bustle.tasks.clip.classifier import Blueprint, Classifier, Scored
-from bustle.tasks.clip.module import ClipClassifier, in_steps
+from bustle.tasks.classifier import Classifier, Scored
+from bustle.tasks.clip import Blueprint
+from bustle.tasks.group.blueprint import Bags
 from bustle.tasks.machine import Machine, place, suit
+from bustle.tasks.module import ClipClassifier, in_steps
 from bustle.tasks.pretrained import load_pretrained
 from bustle.tasks.recipe import MachineWishes, Training
 
@@ -36,7 +36,7 @@ class Fitted:
     history: list[dict[str, Any]]
     epoch: int  # The one whose weights were kept.
     machine: Machine
-    size: dict[str, float]
+    example: torch.Tensor  # A batch of one.
 
 
 class _LastEpoch(Checkpoint):
@@ -69,15 +69,6 @@ def _as_first_chosen(machine: Machine, record: Path) -> Machine:
     return machine
 
 
-def measure_size(network: nn.Module, one_input: torch.Tensor) -> dict[str, float]:
-    """FLOPs count a multiplication and an addition as two, in convolutions and matrix products."""
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
-        network.eval()(one_input)
-    network.train()
-    parameters = sum(parameter.numel() for parameter in network.parameters())
-    return {"parameters": parameters, "gflops": counter.get_total_flops() / 1e9}
-
-
 def _refresh_batch_norm(module: ClipClassifier, data: ClipDataModule, machine: Machine) -> None:
     """Running statistics lag behind the weights, most of all after a short run. Measure them anew."""
     batches = itertools.islice(data.train_dataloader(), _STATISTICS_BATCHES)
@@ -104,13 +95,12 @@ def fit(
     pair, _ = train.__getitems__([(0, None), (1, None)])
     example = blueprint.to_input()(pair)
     torch.manual_seed(seed)
-    classifier = Classifier(blueprint, example.shape[1:])
+    classifier = Classifier(blueprint, blueprint.input_shape(example))
     network = classifier.network
     if pretrained:
         load_pretrained(network, pretrained)
-    if isinstance(train, CachedFeatures) and callable(adapt := getattr(network, "adapt", None)):
+    if isinstance(train, CachedFeatures | Bags) and callable(adapt := getattr(network, "adapt", None)):
         adapt(train.features)
-    size = measure_size(network, example[:1])
     machine = _as_first_chosen(suit(wishes, network, example, training.batch), work / "machine.json")
     torch.set_num_threads(machine.threads)
 
@@ -148,4 +138,4 @@ def fit(
         network.load_state_dict(module.best["weights"])
     _refresh_batch_norm(module, data, machine)
     test = classifier.score(data.test_dataloader(), machine.device)
-    return Fitted(classifier, test, module.history, module.best.get("epoch", training.epochs), machine, size)
+    return Fitted(classifier, test, module.history, module.best.get("epoch", training.epochs), machine, pair[:1])

@@ -1,7 +1,7 @@
 """A network together with all that is needed to use it: classes, preprocessing, and how logits become scores."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,57 +13,34 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from bustle.data.clip_format import ClipFormat
-from bustle.data.feature_stage import CachedFeatures, fill_features
-from bustle.data.flow_stage import fill_flow
-from bustle.data.loading import Batch, CachedClips, Labelled
-from bustle.data.transforms import MEAN_AND_STD, ToNetworkInput
+from bustle.data.loading import Batch
+from bustle.data.transforms import MEAN_AND_STD
 from bustle.errors import BustleError
-from bustle.files import atomic
+from bustle.files import atomic, copy_file
 from bustle.losses import class_scores
+from bustle.people.rules import Rules
 from bustle.tasks.building import build
-from bustle.tasks.clip.encoder import FrozenEncoder
+from bustle.tasks.clip import Blueprint
+from bustle.tasks.encoder import FrozenEncoder
+from bustle.tasks.group.blueprint import BagBlueprint, GroupBlueprint
+from bustle.tasks.group.people import People
 from bustle.tasks.machine import place
-from bustle.tasks.recipe import Recipe, Spec
+from bustle.tasks.recipe import Recipe
 
 WEIGHTS_FORMAT = 1
-ENCODER_FILE = "encoder.safetensors"
+ENCODER_FILE, DETECTOR_FILE = "encoder.safetensors", "detector.onnx"
 
 
-@dataclass(frozen=True)
-class Blueprint:
-    """Everything about a classifier but its weights."""
+def _blueprint(people: People | None, *parts: Any) -> Blueprint:
+    if people is None:
+        return Blueprint(*parts)
+    return (BagBlueprint if people.unit == "clip" else GroupBlueprint)(*parts, people=people)
 
-    classes: Sequence[str]
-    modality: str
-    clip: ClipFormat
-    model: Spec
-    loss: Spec
-    encoder: FrozenEncoder | None = None  # If given, the network sees its features instead of the clip.
 
-    @classmethod
-    def of(cls, recipe: Recipe, classes: Sequence[str]) -> "Blueprint":
-        encoder = FrozenEncoder.fetch(recipe.encoder) if recipe.encoder else None
-        return cls(list(classes), recipe.modality, recipe.clip, recipe.model, recipe.loss, encoder)
-
-    def fill_cache(self, sources: Sequence[str], device: str) -> None:
-        """The stages after the frames."""
-        if encoder := self.encoder:
-            fill_features(sources, self.clip, encoder.key(), lambda: encoder.load(device))
-        elif self.modality == "flow":
-            fill_flow(sources, self.clip)
-
-    def dataset(self, sources: Sequence[str], labels: Sequence[int]) -> Labelled:
-        if self.encoder:
-            return CachedFeatures(sources, labels, self.clip, self.encoder.key())
-        return CachedClips(sources, labels, self.clip, self.modality)
-
-    def to_input(self) -> Callable[[Tensor], Tensor]:
-        return nn.Identity() if self.encoder else ToNetworkInput(self.modality)
-
-    def network(self, input_shape: Sequence[int]) -> nn.Module:
-        """`input_shape` is that of one input: (C, T, H, W), or that of the features."""
-        channels, *rest = input_shape
-        return build(self.model, classes=len(self.classes), channels=channels, clip_shape=tuple(rest))
+def blueprint_for(recipe: Recipe, classes: Sequence[str]) -> Blueprint:
+    encoder = FrozenEncoder.fetch(recipe.encoder) if recipe.encoder else None
+    people = People.of(recipe, classes) if recipe.group else None
+    return _blueprint(people, list(classes), recipe.modality, recipe.clip, recipe.model, recipe.loss, encoder)
 
 
 @dataclass(frozen=True)
@@ -96,16 +73,21 @@ class Classifier:
             hook.remove()
         if not logits.isfinite().all():
             raise BustleError("The network's output is not finite. Try a lower train.lr.")
-        embeddings = torch.cat(seen).numpy() if sum(map(len, seen)) == len(logits) else None
+        one_each = sum(map(len, seen)) == len(logits) and not isinstance(self.blueprint, BagBlueprint)
+        embeddings = torch.cat(seen).numpy() if one_each else None
         return Scored(labels, logits, class_scores(self.loss.cpu(), logits).numpy(), embeddings)
 
     def save(self, path: Path) -> None:
         about = {"format": WEIGHTS_FORMAT, **asdict(self.blueprint), "input_shape": self.input_shape}
         if encoder := self.blueprint.encoder:
             about["encoder"] = encoder.spec
-            encoder.copy_to(path.with_name(ENCODER_FILE))
+            copy_file(encoder.weights, path.with_name(ENCODER_FILE))
         else:
             about["mean_and_std"] = MEAN_AND_STD[self.blueprint.modality]
+        if isinstance(self.blueprint, GroupBlueprint):
+            about["people"]["detector"].pop("path", None)
+            if model := self.blueprint.people.model_file():
+                copy_file(model, path.with_name(DETECTOR_FILE))
         state = {name: value.cpu().contiguous().clone() for name, value in self._modules().state_dict().items()}
         with atomic(path) as partial:
             save_file(state, partial, {"bustle": json.dumps(about)})
@@ -117,13 +99,15 @@ class Classifier:
     def load(cls, path: Path, trusted_targets: Collection[str]) -> "Classifier":
         """The file may be a stranger's, so it can name only code that this installation's configs name."""
         try:
-            with safe_open(path, "pt") as file:
-                about = json.loads((file.metadata() or {})["bustle"])
+            with safe_open(path, "pt") as stored:
+                about = json.loads((stored.metadata() or {})["bustle"])
         except (SafetensorError, KeyError, ValueError) as error:
             raise BustleError(f"{path} is damaged, or is not a Bustle weights file.") from error
         if about["format"] != WEIGHTS_FORMAT:
             raise BustleError(f"{path} has format {about['format']}, which needs a newer Bustle.")
-        specs = {name: about[name] for name in ("model", "loss", "encoder")}
+        specs = {name: about[name] for name in ("model", "loss", "encoder")} | {
+            "detector": about.get("people", {}).get("detector")
+        }
         for key, value in _leaves(specs):
             if (key == "_target_" and value not in trusted_targets) or "${" in str(value):
                 raise BustleError(
@@ -131,7 +115,14 @@ class Classifier:
                 )
         encoder = FrozenEncoder(about["encoder"], path.with_name(ENCODER_FILE)) if about["encoder"] else None
         form = ClipFormat(**about["clip"])
-        blueprint = Blueprint(about["classes"], about["modality"], form, about["model"], about["loss"], encoder)
+        people = about.get("people")
+        if people:
+            detector = {name: value for name, value in people["detector"].items() if name != "path"}
+            detector |= {"path": str(file)} if (file := path.with_name(DETECTOR_FILE)).exists() else {}
+            people = People(detector, Rules(**people["rules"]), people["normal"], people["unit"])
+        blueprint = _blueprint(
+            people, about["classes"], about["modality"], form, about["model"], about["loss"], encoder
+        )
         classifier = cls(blueprint, about["input_shape"])
         classifier._modules().load_state_dict(load_file(path))
         return classifier

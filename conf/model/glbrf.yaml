@@ -1,0 +1,14 @@
+# @package _global_
+# The same at every scale.
+defaults:
+  - override /task: group
+  - override /loss: bce
+
+encoder:
+  _target_: bustle.models.glbrf.MiddleFrame
+  backbone: mobilenetv2_100.ra_in1k
+model:
+  _target_: bustle.models.glbrf.DenseHead
+  dropout: 0.5
+clip: {size: 160, frames: 1, crop: 160, augment: false}
+train: {epochs: 30, batch: 32, optimizer: adam, lr: 0.0001, weight_decay: 0.0, schedule: constant, warmup: 0.0}

@@ -1,0 +1,58 @@
+"""`bustle crops`: pictures of groups, for a person to sort."""
+
+import re
+import shlex
+from argparse import Namespace
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from bustle.commands.request import Request
+from bustle.data import frame_codec
+from bustle.data.adapters.crops import SCENE_ENDS, UNSORTED
+from bustle.data.cache import open_entry
+from bustle.data.ingest import Ingest
+from bustle.data.scenes import find_scenes
+from bustle.errors import BustleError
+from bustle.files import listing, write_text
+from bustle.runs.dataset import report_skipped
+from bustle.tasks.group.crops import all_crops, balanced
+from bustle.tasks.group.people import People
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[\W_]+", "-", text).strip("-")[-80:]
+
+
+def crops(arguments: Namespace) -> bool:
+    request = Request(arguments)
+    request.choices.setdefault("model", ["glbrf"])
+    cell, *others = request.sweep(request.sources()).cells
+    recipe, out = cell.recipe, arguments.out or request.home() / "crops"
+    if others or not recipe.group:
+        raise BustleError("crops takes one dataset, and one setting of task=group.")
+    if out.exists() and listing(out):
+        raise BustleError(f"{out} is not empty, and may hold sorted crops. Choose another --out.")
+    manifest, clips = Ingest(cell.source.read(recipe.data), []).run()
+    report_skipped(manifest.skipped)
+    people = People.of(recipe, manifest.classes)
+    found = all_crops(clips, find_scenes(clips).names, people, fps=recipe.clip.fps, still=True)
+    unsure = [sample for sample in found if not sample.label]
+    chosen = [*balanced(found, manifest.classes, recipe.group.crops), *unsure[:: len(unsure) // recipe.group.crops + 1]]
+
+    size = recipe.clip.size
+    for number, crop in enumerate(Ingest(replace(manifest, samples=chosen), [recipe.clip]).run()[1]):
+        with open_entry(recipe.clip.frames_entry(crop.source)) as entry:
+            frame_codec.decode_into(picture := np.empty((size, size, 3), np.uint8), entry[0], size)
+        # The name carries the scene, so that it survives being moved to another class.
+        name = f"{_file_name(crop.sample.scene)}{SCENE_ENDS}{_file_name(crop.sample.id)}-{number}.png"
+        (folder := out / (re.sub(r"[/\\]|^\.", "-", crop.sample.label) or UNSORTED)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(picture).save(folder / name)
+    advice = (
+        f"{len(chosen):,} crops{' of simulated footage' if manifest.synthetic else ''}, model-labelled. "
+        f"Move the wrong ones, and keep their names. {UNSORTED} holds likely bystanders, and is not trained on."
+    )
+    write_text(out / "README.txt", advice + "\n")
+    print(f"{advice}\nThen: bustle train --data {shlex.quote(str(out))}")
+    return True

@@ -1,0 +1,53 @@
+"""One label a clip: what the network is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from bustle.data.clip_format import ClipFormat
+from bustle.data.feature_stage import CachedFeatures, fill_features
+from bustle.data.flow_stage import fill_flow
+from bustle.data.ingest import Clip
+from bustle.data.loading import CachedClips, Labelled
+from bustle.data.transforms import ToNetworkInput
+from bustle.tasks.building import build
+from bustle.tasks.encoder import FrozenEncoder
+from bustle.tasks.recipe import Spec
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """Everything about a classifier but its weights."""
+
+    classes: Sequence[str]
+    modality: str
+    clip: ClipFormat
+    model: Spec
+    loss: Spec
+    encoder: FrozenEncoder | None = None  # If given, the network sees its features instead of the clip.
+
+    def fill_cache(self, clips: Sequence[Clip], device: str) -> None:
+        """The stages after the frames."""
+        sources = [clip.source for clip in clips]
+        if encoder := self.encoder:
+            fill_features(sources, self.clip, encoder.key(), lambda: encoder.load(device))
+        elif self.modality == "flow":
+            fill_flow(sources, self.clip)
+
+    def dataset(self, clips: Sequence[Clip], labels: Sequence[int]) -> Labelled:
+        sources = [clip.source for clip in clips]
+        if self.encoder:
+            return CachedFeatures(sources, labels, self.clip, self.encoder.key())
+        return CachedClips(sources, labels, self.clip, self.modality)
+
+    def to_input(self) -> Callable[[Tensor], Tensor]:
+        return nn.Identity() if self.encoder else ToNetworkInput(self.modality)
+
+    def input_shape(self, batch: Tensor) -> list[int]:
+        """Of one input: (C, T, H, W), or that of the features."""
+        return list(batch.shape[1:])
+
+    def network(self, input_shape: Sequence[int]) -> nn.Module:
+        channels, *rest = input_shape
+        return build(self.model, classes=len(self.classes), channels=channels, clip_shape=tuple(rest))

@@ -1,0 +1,70 @@
+"""How a run finds its groups. It is stored with the weights."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+
+from bustle.data.cache import key_of
+from bustle.data.detection_stage import CachedDetector
+from bustle.data.ingest import Clip
+from bustle.downloads import YOLOX_NANO
+from bustle.errors import BustleError, unknown
+from bustle.people.rules import Rules
+from bustle.tasks.code_key import code_key
+from bustle.tasks.recipe import Recipe, Spec
+
+_SOUNDS_NORMAL = re.compile(r"normal|calm|none|other|background|neutral|negative|peaceful|(no|non|not)[ _-]?\w{4,}")
+
+
+def _normal_class(wished: str | None, classes: Sequence[str]) -> str:
+    if wished is not None:
+        if wished not in classes:
+            raise unknown("group.normal", wished, classes)
+        return wished
+    likely = [name for name in classes if _SOUNDS_NORMAL.fullmatch(name.casefold())]
+    if len(likely) != 1:
+        raise BustleError(
+            f"Which of {', '.join(classes)} is the class in which nothing happens? Pass group.normal=NAME."
+        )
+    return likely[0]
+
+
+@dataclass(frozen=True)
+class People:
+    detector: Spec
+    rules: Rules
+    normal: str  # The class of bystanders, and of a clip with nobody in it.
+    unit: str  # What training took as a sample: a crop, or a clip.
+
+    @classmethod
+    def of(cls, recipe: Recipe, classes: Sequence[str]) -> "People":
+        assert recipe.detector and recipe.people and recipe.group
+        return cls(recipe.detector, recipe.people, _normal_class(recipe.group.normal, classes), recipe.group.unit)
+
+    @cached_property
+    def finder(self) -> CachedDetector:
+        try:
+            # A path is text, which Hydra would search for interpolations.
+            options = dict(self.detector)
+            place = {"path": options.pop("path")} if "path" in options else {}
+            detector = instantiate(options, _partial_=True)(**place)
+        except InstantiationException as error:
+            raise BustleError(str(error.__cause__ or error)) from error
+        # A file counts by its content, wherever it lies.
+        return CachedDetector(detector, [self.detector | {"path": None}, code_key(self.detector)])
+
+    def model_file(self) -> Path | None:
+        """The ONNX file that goes into the run. Training from ready crops does not fetch one."""
+        if self.detector["_target_"] != "bustle.people.yolo.Yolo":
+            return None
+        path = Path(self.detector.get("path") or YOLOX_NANO.path).expanduser()
+        return path if path.is_file() else None
+
+    def key(self, clip: Clip) -> str:
+        """Names the groups that are found in a clip."""
+        return key_of(self.finder.key(clip), asdict(self.rules))
