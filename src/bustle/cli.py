@@ -40,7 +40,7 @@ def _command_parser(name: str) -> argparse.ArgumentParser:
     add("check", "data", nargs=1, type=_path, metavar="PATH")
     add("evaluate predict", "run", type=_path, metavar="RUN")
     add("predict", "inputs", nargs="+", metavar="INPUT", help="videos or folders; then perhaps detector=NAME")
-    add("bench", "names", nargs="*", metavar="NAME", help="flow, loader, models or groups; all by default")
+    add("bench", "names", nargs="*", metavar="NAME", help="flow, loader, models or groups; then overrides")
     add(
         "reproduce train check prepare evaluate crops",
         "overrides",

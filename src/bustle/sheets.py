@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -39,14 +40,26 @@ def _rows(path: Path, text: str, separator: str) -> Iterable[tuple[int, list[str
 
 
 def read_fields(path: Path, count: int) -> list[tuple[int, list[str]]]:
-    """(line number, cells) of a sheet with no header, from its first row that has `count` cells."""
+    """(line number, cells) of a sheet whose columns go by position. A title or names above it are passed over."""
     text = read_text(path)
-    for separator in _SEPARATORS:
+    if not text.strip():
+        return []
+    for separator in ";\t, ":  # The comma comes late, since it is also a decimal mark.
         rows = list(_rows(path, text, separator))
         for position, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
-            if sum(map(bool, cells)) >= count:
+            if len(cells) >= count and sum(cell[-1:].isdigit() for cell in cells) > count / 2:
                 return rows[position:]
     raise BustleError(f"{path}: expected rows of {count} fields.")
+
+
+def number(cell: str) -> float:
+    """With either decimal mark. Raises ValueError for anything else."""
+    try:
+        if math.isfinite(value := float(cell.replace(",", "."))):
+            return value
+    except ValueError:
+        pass
+    raise ValueError(f"'{cell}' is not a number")
 
 
 def read_columns(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:

@@ -1,9 +1,11 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from footage import save, sliding
 
+from bustle import video
 from bustle.bench import flow, loader, models
 from bustle.bench.common import Setting
 from bustle.runs.config import Configs
@@ -45,3 +47,24 @@ def test_the_model_check_passes_at_full_width(model, monkeypatch):
     recipe = configs.recipe
     monkeypatch.setattr(configs, "recipe", lambda words: recipe([*words, "clip.frames=8", "clip.crop=64"]))
     assert models._measure(Setting([], configs), model, "flow").met
+
+
+def test_the_plain_loop_and_the_pipeline_agree_on_the_papers_model(bustle, tmp_path):
+    from bustle.bench.groups import plain_loop
+    from bustle.data.adapters.synthetic import SyntheticStreet
+    from bustle.inference.predict import predict_video
+    from bustle.people.mot import MotFile
+    from bustle.runs.evaluate import load_classifiers
+    from bustle.runs.folder import Run
+    from bustle.tasks.group.score import GroupScorer
+
+    words = ["data.scenes=6", "data.takes=2", "data.frames=20", "clip.size=96", "clip.crop=96", "train.lr=0.002"]
+    bustle("train", "model=glbrf", "--out", tmp_path, *words, "machine.threads=1", "wandb.mode=disabled")
+    scorer = GroupScorer(load_classifiers(Run(tmp_path), Configs().trusted_targets())[0], "cpu")
+    for sample in SyntheticStreet(scenes=2, takes=1, frames=20).read().samples:
+        boxes = iter([MotFile()(frame, sample.path) for frame in video.decode(sample.path)])
+        true_boxes = SimpleNamespace(fitted=lambda shape: shape, in_image=lambda *_, boxes=boxes: next(boxes))
+        fight = sample.label == "violence"
+        assert (
+            plain_loop(scorer, true_boxes, sample.path) == bool(predict_video(scorer, MotFile(), sample.path)) == fight
+        )

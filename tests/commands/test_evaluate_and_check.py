@@ -76,5 +76,6 @@ def test_check_names_bad_files_duplicates_and_leaks(bustle, tmp_path):
     assert "down 4 2 2 3 8 / 8 / 8 1.0 / 1.0 / 1.0" in [" ".join(line.split()) for line in printed.splitlines()]
     assert "broken.avi: not a video" in printed
     assert (
-        "Duplicates that cross the given split: 1\n  test/down/copy.mp4 (test), train/down/s1_0.mp4 (train)" in printed
+        "Duplicates that cross the given split: 1\n  identical: test/down/copy.mp4 (test), train/down/s1_0.mp4 (train)"
+        in printed
     )

@@ -37,6 +37,14 @@ def test_split_folders_with_one_base_name_in_both_classes(tmp_path):
     assert described(manifest, "label", "split")[1:] == [("Fight", "train"), ("NonFight", "train"), ("Fight", "val")]
 
 
+def test_videos_outside_the_classes_are_listed(tmp_path):
+    manifest = Folder().read(lay_out(tmp_path, "train/a/1.mp4", "test/a/1.mp4", "spare/a/1.mp4", "train/2.mp4"))
+    assert [entry.path for entry in manifest.skipped] == [
+        str(tmp_path / "spare/a/1.mp4"),
+        str(tmp_path / "train/2.mp4"),
+    ]
+
+
 def test_a_class_called_train(tmp_path):
     assert Folder().read(lay_out(tmp_path, "train/1.mp4", "bus/1.mp4")).classes == ["bus", "train"]
 

@@ -18,7 +18,7 @@ from bustle.people.yolo import Yolo
 from bustle.runs.evaluate import load_classifiers
 from bustle.runs.folder import Run
 from bustle.runs.plan import expand
-from bustle.runs.sources import STREET, Finder
+from bustle.runs.sources import Finder
 from bustle.runs.store import Store, exclusive
 from bustle.runs.sweep import Sweep, placed
 from bustle.tasks.group.score import GroupScorer, clip_label, vote
@@ -49,8 +49,8 @@ def plain_loop(scorer: GroupScorer, yolo: Yolo, path: Path) -> int:
 
 def _trained(setting: Setting, model: str, folds: int) -> Run:
     configs, finder = setting.configs, Finder(setting.configs, setting.paths)
-    source, *others = finder.detected() if setting.paths else finder.find(STREET)
-    if others:
+    source, *others = finder.detected()
+    if others or not setting.paths:
         raise BustleError("The groups benchmark takes one --data, of labelled clips.")
     wanted = ["task=group", f"model={model}", f"folds={folds}", "wandb.mode=disabled", *setting.overrides]
     sweep = Sweep(configs, expand(configs, configs.parse(wanted), [source], []))

@@ -15,11 +15,12 @@ from bustle.runs.sweep import quiet_libraries
 
 _ON_FOOTAGE = ("flow", "loader", "groups")
 _BENCHMARKS = (*_ON_FOOTAGE, "models")
+_BY_DEFAULT = ("flow", "loader", "models")  # `groups` trains on labelled clips first.
 
 
 def bench(arguments: Namespace) -> bool:
     """False if a target is missed."""
-    names = [word for word in arguments.names if "=" not in word] or _BENCHMARKS
+    names = [word for word in arguments.names if "=" not in word] or _BY_DEFAULT
     for name in set(names) - set(_BENCHMARKS):
         raise unknown("benchmark", name, _BENCHMARKS)
     for path in arguments.data:

@@ -56,14 +56,18 @@ def _listed(members: Sequence[Clip]) -> str:
     return ", ".join(f"{c.sample.id} ({c.sample.split})" if c.sample.split else c.sample.id for c in members)
 
 
+def _described(copies: Sequence[Clip]) -> str:
+    kind = "identical" if len({clip.source for clip in copies}) == 1 else "near-identical"
+    conflict = ", with different labels" if len({clip.sample.label for clip in copies}) > 1 else ""
+    return f"{kind}{conflict}: {_listed(copies)}"
+
+
 def _findings(manifest: Manifest, clips: Sequence[Clip], scenes: Scenes) -> dict[str, list[str]]:
     copies = list(_groups(clips, scenes.copies).values())
-    duplicates = []
-    for members in copies:
-        kind = "identical" if len({clip.source for clip in members}) == 1 else "near-identical"
-        conflict = ", with different labels" if len({clip.sample.label for clip in members}) > 1 else ""
-        duplicates.append(f"{kind}{conflict}: {_listed(members)}")
-    findings = {"Unreadable": [f"{entry.path}: {entry.cause}" for entry in manifest.skipped], "Duplicates": duplicates}
+    findings = {
+        "Unreadable": [f"{entry.path}: {entry.cause}" for entry in manifest.skipped],
+        "Duplicates": list(map(_described, copies)),
+    }
     if clips[0].sample.split:
         named = scenes.names if scenes.inferred else [clip.sample.scene for clip in clips]
         one_from_each = (
@@ -71,7 +75,7 @@ def _findings(manifest: Manifest, clips: Sequence[Clip], scenes: Scenes) -> dict
             for name, members in _groups(clips, named).items()
         )
         findings["Duplicates that cross the given split"] = [
-            _listed(members) for members in copies if _crosses(members)
+            _described(members) for members in copies if _crosses(members)
         ]
         findings[f"{'Inferred scenes' if scenes.inferred else 'Scenes'} that cross the given split"] = [
             f"{name}, as in {_listed(members)}" for name, members in one_from_each if _crosses(members)

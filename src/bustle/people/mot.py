@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bustle.errors import BustleError
-from bustle.sheets import read_text
+from bustle.sheets import number, read_fields
 
 if TYPE_CHECKING:
     from bustle.video import Frame
@@ -16,18 +16,16 @@ if TYPE_CHECKING:
 def _read(path: Path) -> np.ndarray:
     """Rows of frame index, x1, y1, x2, y2 and confidence, in frame order."""
     rows: list[tuple[float, ...]] = []
-    for line, text in enumerate(read_text(path).splitlines(), 1):
-        # Commas are decimal marks where something else separates the fields.
-        fields = (text.replace(",", ".") if ";" in text or "\t" in text else text).replace('"', "")
-        cells = fields.replace(";", " ").replace(",", " ").split()
-        if not cells or (not rows and not cells[0][0].isdigit()):
-            continue
+    for line, cells in read_fields(path, 6):
         try:
-            frame, _, left, top, width, height, confidence = [*map(float, cells[:7]), 1.0][:7]
-            if frame < 1 or not np.isfinite([frame, left, top, width, height]).all():
-                raise ValueError
+            if len(cells) < 6:
+                raise ValueError("expected frame, id, left, top, width and height")
+            frame, _, left, top, width, height = map(number, cells[:6])
+            confidence = number(cells[6]) if any(cells[6:7]) else 1
+            if frame < 1:
+                raise ValueError("frames count from 1")
         except ValueError as error:
-            raise BustleError(f"{path}, line {line}: expected frame (from 1), id, left, top, width, height.") from error
+            raise BustleError(f"{path}, line {line}: {error}.") from error
         rows.append((frame - 1, left, top, left + width, top + height, 1 if confidence == -1 else confidence))
     return np.array(sorted(rows), np.float32).reshape(-1, 6)
 

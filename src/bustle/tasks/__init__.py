@@ -1,1 +1,1 @@
-"""What is learned from a dataset. Each task supplies `fit` and `score`."""
+"""What is learned from a dataset. A task's blueprint says what its network is given; the training is shared."""

@@ -119,7 +119,7 @@ def fit(
     checkpoint = work / "last.ckpt"
     done = _epochs_done(checkpoint)
     with track("Epochs", training.epochs - done) as advance:
-        Trainer(
+        trainer = Trainer(
             accelerator=machine.device,
             devices=1,
             precision=_PRECISIONS[machine.precision],
@@ -132,7 +132,11 @@ def fit(
             enable_progress_bar=False,
             enable_model_summary=False,
             num_sanity_val_steps=0,
-        ).fit(module, data, ckpt_path=checkpoint if done else None, weights_only=True)
+        )
+        try:
+            trainer.fit(module, data, ckpt_path=checkpoint if done else None, weights_only=True)
+        except SystemExit:  # What Lightning makes of Ctrl-C and SIGTERM.
+            raise KeyboardInterrupt from None
 
     if module.best:
         network.load_state_dict(module.best["weights"])

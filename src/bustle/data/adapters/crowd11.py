@@ -6,7 +6,7 @@ from pathlib import Path
 from bustle.data.manifest import Manifest, Sample, Skipped
 from bustle.errors import BustleError
 from bustle.files import child, is_video, listing, subfolders
-from bustle.sheets import read_fields
+from bustle.sheets import number, read_fields
 
 CLASSES = (
     "Gas Free",
@@ -64,9 +64,12 @@ def _from_sources(root: Path) -> tuple[list[Sample], list[Skipped]]:
     samples, lost = [], set()
     for row, (line, cells) in enumerate(read_fields(sheet, 11), 1):
         try:
-            name, label, start, end, left, top, width, height, source, scene, _ = cells[:11]
-            x, y, w, h = (float(value.replace(",", ".")) for value in (left, top, width, height))
-            if not (int(label) in range(11) and 0 <= int(start) < int(end) and 0 <= x < 1 and 0 <= y < 1):
+            if len(cells) < 11:
+                raise ValueError("expected 11 fields")
+            name, source = cells[0], cells[8]
+            label, start, end, scene = (int(number(cells[column])) for column in (1, 2, 3, 9))
+            x, y, w, h = map(number, cells[4:8])
+            if not (label in range(11) and 0 <= start < end and 0 <= x < 1 and 0 <= y < 1):
                 raise ValueError("the label, the frames or the box is out of range")
             if not (0 < w < 2 and 0 < h < 2):
                 raise ValueError("the box is not in fractions of the frame")
@@ -75,7 +78,7 @@ def _from_sources(root: Path) -> tuple[list[Sample], list[Skipped]]:
         if video := videos.get(f"{source}/{name}".casefold()):
             # (label, scene, crop) is not unique, so the row is part of the id.
             key = f"{source}/{name}#{row}"
-            samples.append(Sample(key, video, CLASSES[int(label)], scene, "", int(start), int(end), (x, y, w, h)))
+            samples.append(Sample(key, video, CLASSES[label], str(scene), "", start, end, (x, y, w, h)))
         else:
             lost.add(str(sources / source / name))
     return samples, [Skipped(path, "this source video is missing") for path in sorted(lost)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from bustle.data.manifest import Manifest, Sample, labels_of, with_one_spelling
+from bustle.data.manifest import Manifest, Sample, Skipped, labels_of, with_one_spelling
 from bustle.errors import BustleError
 from bustle.files import child, images_in, is_video, listing, natural_order, subfolders
 from bustle.sheets import read_columns
@@ -32,8 +32,13 @@ class Folder:
         return path.is_file() or bool(subfolders(path))
 
     def read(self, path: Path) -> Manifest:
-        samples = with_one_spelling(_from_sheet(path) if path.is_file() else _from_folders(_class_level(path)))
-        return Manifest(path.stem if path.is_file() else path.name, samples, labels_of(samples))
+        if path.is_file():
+            samples = with_one_spelling(_from_sheet(path))
+            return Manifest(path.stem, samples, labels_of(samples))
+        samples = with_one_spelling(_from_folders(root := _class_level(path)))
+        classed = {sample.path for sample in samples}
+        strays = [Skipped(str(clip), "it is in no class folder") for clip in clips_in(root) if clip not in classed]
+        return Manifest(path.name, samples, labels_of(samples), skipped=strays)
 
 
 def _class_level(root: Path) -> Path:

@@ -1,1 +1,1 @@
-"""A seeded crowd simulator, seen from above, with Crowd-11's eleven behaviours."""
+"""Seeded simulators: crowds from above with Crowd-11's eleven behaviours, and a street with fights."""

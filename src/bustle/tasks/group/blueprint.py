@@ -34,15 +34,15 @@ def windows(span: Span, form: ClipFormat) -> dict[int, list[list[bytes]]]:
     """
     from bustle.video import crop
 
-    pictures = [step.frame.rgb() for step in span.steps] if span.groups else []
-
-    def cut(step: int, box: "Box") -> bytes:
-        return frame_codec.encode(crop(pictures[step], box, (form.size, form.size)))
-
-    if form.frames == 1:
-        return {name: [[cut(step, span.box_xywh(name, step))] for step in own] for name, own in span.groups.items()}
-    boxes = {name: span.box_xywh(name) for name in span.groups}
-    return {name: [[cut(step, box) for step in range(len(pictures))]] for name, box in boxes.items()}
+    blocks: dict[int, list[bytes]] = {name: [] for name in span.groups}
+    steady = {name: span.box_xywh(name) for name in span.groups}
+    for index, step in enumerate(span.steps if blocks else []):
+        picture = step.frame.rgb()  # One at a time: a span of 4K frames would take gigabytes.
+        for name, present in span.groups.items():
+            if form.frames > 1 or index in present:
+                box = steady[name] if form.frames > 1 else span.box_xywh(name, index)
+                blocks[name].append(frame_codec.encode(crop(picture, box, (form.size, form.size))))
+    return {name: [own] if form.frames > 1 else [[block] for block in own] for name, own in blocks.items()}
 
 
 class Bags(Labelled):
