@@ -28,6 +28,7 @@ class HuggingFaceDetector:
         except ImportError as error:
             raise BustleError("detector=huggingface needs Bustle's `huggingface` extra.") from error
         transformers.logging.disable_progress_bar()
+        transformers.logging.set_verbosity_error()
         safely: dict[str, Any] = {"trust_remote_code": False, "model_kwargs": {"use_safetensors": True}}
         pipeline = transformers.pipeline("object-detection", self._name, **safely)
         if self._person not in (pipeline.model.config.id2label or {}).values():
