@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -92,6 +93,7 @@ def test_a_whole_paper_shares_its_runs_and_lists_what_it_lacks(bustle, footage, 
     assert sorted(path.parent.name for path in tmp_path.glob("out/*/*/results.csv")) == ["table3", "table4"]
     assert "Not run on crowd11" in printed
     assert "UCF_YouTube_Action" in printed
+    assert re.search(r"^protocol=paper: \d+% of the test clips come from a scene", printed, re.MULTILINE)
 
     rows = rows_of(tmp_path / "out/cnn3d/table4/results.csv")
     assert [row["status"] for row in rows] == ["done"] * 2 + ["not run"] * 6

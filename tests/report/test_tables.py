@@ -43,7 +43,7 @@ def test_a_gap_to_the_published_value_shows_only_where_all_matches():
         Result({"data": "mine"}, run_with(80), dataset="folder"),
         Result({"data": "ucf50"}, None, "not run", "ucf50"),
     ]
-    assert [row[1:3] for row in main_table(Results(experiment, cells)).rows] == [
+    assert [row[2:] for row in main_table(Results(experiment, cells)).rows if row[1] == "accuracy"] == [
         ["80.0 (10–90)", "85.2 (ours -5.2)"],
         ["80.0 (10–90)", "79.9"],
         ["80.0 (10–90)", "unknown"],

@@ -1,5 +1,6 @@
 """What `reproduce` and `train -m` share: running a grid into a table folder."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -17,6 +18,13 @@ from bustle.runs.store import Store, exclusive, require_ours
 from bustle.runs.sweep import Sweep, placed, quiet_libraries
 
 _MARKER = "table.json"
+
+
+def _about(some: Sequence[Cell], every: Sequence[Cell]) -> str:
+    """What sets the cells that a note is about apart from the rest, as a prefix for it."""
+    shared = [(axis, value) for axis, value in some[0].axes.items() if all(c.axes[axis] == value for c in some)]
+    telling = [f"{axis}={value}" for axis, value in shared if any(cell.axes[axis] != value for cell in every)]
+    return f"{', '.join(telling)}: " if telling else ""
 
 
 def run_grid(
@@ -41,13 +49,16 @@ def run_grid(
         write_json(out / _MARKER, {"name": name})
         outcomes = sweep.run(jobs, Store(out, shared, fresh=fresh), publish)
 
-        cells, found, differences = [], [], []
+        cells, differences = [], []
+        noted: dict[str, list[Cell]] = defaultdict(list)
         for outcome in outcomes:
             cell, run = outcome.cell, None if outcome.error else Run(outcome.folder)
             differs = departures(cell, run) if run else []
             cells.append(Result(cell.axes, run, "done" if run else "failed", cell.source.layout, not differs))
-            found += run_notes(run) if run else [f"{cell.name} failed: {outcome.error}"]
+            for note in run_notes(run) if run else [f"Failed: {outcome.error}"]:
+                noted[note].append(cell)
             differences += differs
+        found = [_about(own, sweep.cells) + note for note, own in noted.items()]
         found += [f"Unlike the paper: {'; '.join(dict.fromkeys(differences))}."] if differences else []
         results = Results(experiment, [*cells, *absent], list(dict.fromkeys([*found, *notes, *experiment.notes])))
 

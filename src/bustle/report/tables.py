@@ -73,21 +73,25 @@ def main_table(results: Results) -> TextTable:
     down = [axis for axis in results.axes if axis not in {*across, *protocols, "seed"}]
     columns = list(results.grouped([*across, *protocols]))
 
-    header = [experiment.labels.get(axis, heading(axis)) for axis in down]
-    for metric in experiment.metrics:
-        own = [heading(metric)] if len(experiment.metrics) > 1 or not across else []
+    # With published values beside each, several metrics are too wide for one row. Each then gets its own.
+    stacked = bool(experiment.paper) and len(experiment.metrics) > 1
+    names = [experiment.labels.get(axis, heading(axis)) for axis in down] + (["metric"] if stacked else [])
+    header = list(names)
+    for metric in experiment.metrics[:1] if stacked else experiment.metrics:
+        own = [] if stacked or (across and len(experiment.metrics) == 1) else [heading(metric)]
         for column in columns:
-            header.append(", ".join([*own, *map(results.label, [*across, *protocols], column)]))
+            header.append(", ".join([*own, *map(results.label, [*across, *protocols], column)]) or "ours")
         header += [", ".join([*own, "published"])] if experiment.paper else []
 
     rows = []
     for values, cells in results.grouped(down).items():
-        row = [experiment.labels.get(value, value) for value in values]
         by_column = results.grouped([*across, *protocols], cells)
-        for metric in experiment.metrics:
-            row += [_measured(by_column.get(column, []), metric) for column in columns]
-            row += [_published(results, cells, across, metric)] if experiment.paper else []
-        rows.append(row)
+        for metrics in [[metric] for metric in experiment.metrics] if stacked else [experiment.metrics]:
+            row = [experiment.labels.get(value, value) for value in values] + ([heading(metrics[0])] if stacked else [])
+            for metric in metrics:
+                row += [_measured(by_column.get(column, []), metric) for column in columns]
+                row += [_published(results, cells, across, metric)] if experiment.paper else []
+            rows.append(row)
     for name, value in experiment.cited.items():
         rows.append([name, *[""] * (len(down) - 1), *["cited, not run"] * len(columns), figure("accuracy", value)])
 
@@ -100,7 +104,7 @@ def main_table(results: Results) -> TextTable:
         caption += " Mean ± standard deviation over seeds."
     else:
         caption += " In brackets, the 95% interval from resampling scenes."
-    return TextTable(results.titled(experiment.title), header, rows, len(down), caption)
+    return TextTable(results.titled(experiment.title), header, rows, len(names), caption)
 
 
 def leakage_table(results: Results) -> TextTable | None:
