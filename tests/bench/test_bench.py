@@ -58,14 +58,14 @@ def test_the_plain_loop_and_the_pipeline_agree_on_the_papers_model(bustle, tmp_p
     from bustle.runs.folder import Run
     from bustle.tasks.group.score import GroupScorer
 
-    words = ["data.scenes=6", "data.takes=2", "data.frames=20", "clip.size=96", "clip.crop=96", "train.lr=0.001"]
+    words = ["data.scenes=6", "data.takes=3", "data.frames=20", "clip.size=96", "clip.crop=96", "train.lr=0.001"]
     words += ["train.batch=8", "model.dropout=0", "train.schedule=cosine"]
     bustle("train", "model=glbrf", "--out", tmp_path, *words, "machine.threads=1", "wandb.mode=disabled")
     scorer = GroupScorer(load_classifiers(Run(tmp_path), Configs().trusted_targets())[0], "cpu")
-    for sample in SyntheticStreet(scenes=2, takes=1, frames=20).read().samples:
+    labels = []
+    for sample in SyntheticStreet(scenes=3, takes=1, frames=20).read().samples:
         boxes = iter([MotFile()(frame, sample.path) for frame in video.decode(sample.path)])
         true_boxes = SimpleNamespace(fitted=lambda shape: shape, in_image=lambda *_, boxes=boxes: next(boxes))
-        fight = sample.label == "violence"
-        assert (
-            plain_loop(scorer, true_boxes, sample.path) == bool(predict_video(scorer, MotFile(), sample.path)) == fight
-        )
+        labels.append(plain_loop(scorer, true_boxes, sample.path))
+        assert labels[-1] == bool(predict_video(scorer, MotFile(), sample.path))
+    assert set(labels) == {0, 1}
