@@ -32,7 +32,7 @@ def _departures(request: Request, experiment: Experiment, cell: Cell, run: Run) 
         found.append(f"the data is {cell.source.name}, not {' or '.join(experiment.datasets)}")
     elif not run.record["whole_dataset"]:
         found.append(f"only part of {cell.source.name} is here")
-    if cell.recipe.scale != "paper":
+    if cell.recipe.scale != "paper" and not cell.recipe.encoder:  # Frozen encoders are the same at every scale.
         found.append(f"scale={cell.recipe.scale} shrinks the networks, the clips and the schedule")
     if cell.recipe.protocol != "paper":
         found.append(f"protocol={cell.recipe.protocol} keeps each scene on one side of the split")
