@@ -43,8 +43,9 @@ def track(description: str, total: int) -> Iterator[Callable[..., None]]:
 
     def advance(outcome: str = "") -> None:
         nonlocal done, spoke
-        done, now = min(done + 1, total), time.monotonic()
+        done, now = done + 1, time.monotonic()
         left = f"about {duration((now - start) / done * (total - done))} left" if done < total else "done"
+        left = left if done <= total else "longer than the file's header said"
         _bars.update(bar, completed=done, left=left)
         if outcome:
             say(f"[{done}/{total}] {outcome} ({left})")
