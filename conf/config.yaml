@@ -4,6 +4,7 @@ defaults:
   - scale: paper
   - loss: softmax
   - detector: null
+  - logger: null
   - task: clip
   - model: default
   - optional recipe: ${task}/${model} # What a model needs for a task,
@@ -46,6 +47,7 @@ machine: # null suits the machine. Changing these retrains nothing.
   threads: null
   workers: null # Processes that load clips.
   step_batch: null # Clips in one forward pass. A larger batch is accumulated.
+  compile: null # torch.compile. null compiles where it pays back within the run.
 
 wandb:
   mode: offline # Or online, or disabled.

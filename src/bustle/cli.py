@@ -19,6 +19,9 @@ _COMMANDS = {
     "prepare": ("train", "fill the cache ahead of training", "--data footage/ model=aim modality=two_stream"),
     "evaluate": ("evaluate", "score a run on its test clips, or on other data", "runs/first --data other/"),
     "predict": ("predict", "label the groups in videos, and list the events", "runs/fights yard.mp4 --out alarms/"),
+    "report": ("report", "compare runs in one offline HTML file", "runs/first runs/second --out comparison/"),
+    "upload": ("tracking", "send runs that were logged offline to W&B", "runs/synthetic/aim/table2"),
+    "dashboard": ("tracking", "build a W&B workspace for runs", "runs/synthetic/aim/table2 wandb.entity=lab"),
     "crops": ("crops", "export pictures of groups for a person to sort", "--data footage/ --out to-sort/"),
     "bench": ("bench", "time Bustle beside its peers", "flow loader --data footage/"),
 }
@@ -40,6 +43,7 @@ def _command_parser(name: str) -> argparse.ArgumentParser:
     add("check", "data", nargs=1, type=_path, metavar="PATH")
     add("evaluate predict", "run", type=_path, metavar="RUN")
     add("predict", "inputs", nargs="+", metavar="INPUT", help="videos or folders; then perhaps detector=NAME")
+    add("report upload dashboard", "folders", nargs="+", metavar="DIR", help="runs, tables, or folders of them")
     add("bench", "names", nargs="*", metavar="NAME", help="flow, loader, models or groups; then overrides")
     add(
         "reproduce train check prepare evaluate crops",
@@ -59,7 +63,7 @@ def _command_parser(name: str) -> argparse.ArgumentParser:
         metavar="PATH",
         help="a dataset, or a folder of them; may repeat",
     )
-    add("reproduce train evaluate predict crops bench", "--out", type=_path, metavar="DIR", help="where the results go")
+    add("reproduce train evaluate predict report crops bench", "--out", type=_path, metavar="DIR", help="where the results go")
     add("reproduce train", "--fresh", action="store_true", help="repeat finished runs")
     parser.add_argument("--config-dir", type=_path, metavar="DIR", help="your own configs and Python files")
     return parser

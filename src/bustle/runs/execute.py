@@ -12,6 +12,7 @@ from bustle.data.ingest import Clip
 from bustle.files import copy_file, listing
 from bustle.runs import results
 from bustle.runs.folder import Run
+from bustle.runs.gallery import write_gallery
 from bustle.runs.plan import Job
 from bustle.sheets import write_rows
 from bustle.tasks.building import check_options
@@ -102,6 +103,7 @@ def _train(job: Job) -> tuple[np.ndarray, dict[str, Any], dict[str, Any]]:
     # One fold only: the features of two networks share no space.
     first, tested = folds[0], [job.split.clips[index] for index in job.split.members(0, "test")]
     results.write_embedding(job.folder, tested, first.test.embeddings, job.cell.recipe.seed)
+    write_gallery(job.folder, job.split, folds)
     about = {
         "input": first.classifier.input_shape,
         "cost": total_cost(first.classifier, first.example, first.machine.device) | {"dataset_mb": _megabytes(job)},

@@ -100,7 +100,7 @@ def _job(cell: Cell, dataset: Dataset) -> Job:
         people = People.of(cell.recipe, manifest.classes)
         # The detector counts by what it found: crops are in the split already.
         settings["detector"] = None if manifest.crops else [people.key(clip) for clip in split.clips]
-    for irrelevant in ("data", "machine", "wandb"):
+    for irrelevant in ("data", "machine", "logger", "wandb"):
         del settings[irrelevant]
     return Job(cell, manifest, split, key_of(settings, code_key(settings), split_key), pretrained)
 

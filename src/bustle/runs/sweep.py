@@ -26,7 +26,7 @@ from bustle.runs.plan import Cell, Job, plan, trainings
 from bustle.runs.store import RUN_ENTRIES, Store
 
 Publish = Callable[[Run], None]
-_SCRATCH = {"checkpoints", "error.log", "wandb", RECORD}
+_SCRATCH = {"checkpoints", "error.log", "logs", "wandb", RECORD}
 _listeners: list[Callable[[str], None]] = []  # Those of this process, so that a job stays picklable.
 
 

@@ -50,6 +50,7 @@ class MachineWishes:
     threads: int | None = None
     workers: int | None = None
     step_batch: int | None = None
+    compile: bool | None = None
 
     def __post_init__(self) -> None:
         _require_choice("machine.device", self.device or "cpu", ("cpu", "cuda", "mps"))
@@ -99,6 +100,7 @@ class Recipe:
     clip: ClipFormat = field(default_factory=ClipFormat)
     train: Training = field(default_factory=Training)
     machine: MachineWishes = field(default_factory=MachineWishes)
+    logger: Spec | None = None
     wandb: Tracking = field(default_factory=Tracking)
 
     def __post_init__(self) -> None:
