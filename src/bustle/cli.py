@@ -63,7 +63,13 @@ def _command_parser(name: str) -> argparse.ArgumentParser:
         metavar="PATH",
         help="a dataset, or a folder of them; may repeat",
     )
-    add("reproduce train evaluate predict report crops bench", "--out", type=_path, metavar="DIR", help="where the results go")
+    add(
+        "reproduce train evaluate predict report crops bench",
+        "--out",
+        type=_path,
+        metavar="DIR",
+        help="where the results go",
+    )
     add("reproduce train", "--fresh", action="store_true", help="repeat finished runs")
     parser.add_argument("--config-dir", type=_path, metavar="DIR", help="your own configs and Python files")
     return parser

@@ -24,7 +24,18 @@ RUN_ENTRIES = (
         "history.csv",
         "embedding.csv",
     ),
-    *("metrics.json", "report.html", "error.log", "weights", "gallery", "figures", "logs", "checkpoints", "wandb", RECORD),
+    *(
+        "metrics.json",
+        "report.html",
+        "error.log",
+        "weights",
+        "gallery",
+        "figures",
+        "logs",
+        "checkpoints",
+        "wandb",
+        RECORD,
+    ),
 )
 
 
