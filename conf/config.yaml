@@ -9,7 +9,8 @@ defaults:
   - model: default
   - optional recipe: ${task}/${model} # What a model needs for a task,
   - optional tuning: ${scale}/${model} # at a scale,
-  - optional task_tuning: ${scale}/${task}/${model} # and for both.
+  - optional task_tuning: ${scale}/${task}/${model} # for both,
+  - optional data_tuning: ${data}/${task}/${model} # and on a kind of data.
 
 modality: rgb # rgb, flow, or two_stream: the mean of an RGB run's scores and a flow run's.
 protocol: by_scene # by_scene: no scene on both sides. paper: clips at random, as the papers do.
@@ -17,6 +18,7 @@ seed: 0 # Decides the split, the first weights and the augmentation.
 folds: 1 # Above 1: cross-validation, in which each clip is tested once.
 pretrained: null # kinetics (for model=x3d), or a file of weights to start from.
 encoder: null # A frozen module. The model then sees its cached features instead of the clip.
+false_alarms_per_hour: null # Set alarm.threshold for this rate, on validation recordings.
 
 split: # Shares of the clips, where the dataset has no split of its own.
   test: 0.2
@@ -40,6 +42,15 @@ train:
   l2: 0.0 # More weight decay, divided by the number of training clips: more data needs less of it.
   schedule: cosine # Or constant.
   warmup: 0.0 # The share of all steps over which the rate rises from zero.
+
+windows: # Cut from long recordings.
+  seconds: 2.0 # Their length, for a model that takes clips of any length.
+  most: 2000 # For training, and again for testing. Every incident gets one, whatever this says.
+
+alarm: # How scores become events.
+  threshold: 0.5 # At 0.5, a behaviour just beats normal.
+  min_seconds: 0.0 # Above the threshold, before an event counts.
+  cool_down_seconds: 3.0 # Below it, before an event ends and another can begin.
 
 machine: # null suits the machine. Changing these retrains nothing.
   device: null # cpu, cuda or mps

@@ -25,8 +25,8 @@ def test_sheets_as_people_save_them(tmp_path, text):
     ("content", "message"),
     [
         (b"a.mp4,fight\n", "no header row with the columns path and label"),
-        (b"path,label\n\na.mp4,\n", "line 3: the label is missing"),
-        (b"path,label\na,b.mp4,fight\n", "line 2: more cells than columns"),
+        (b"path,label\n\na.mp4,\n", "row 3: the label is missing"),
+        (b"path,label\na,b.mp4,fight\n", "row 2: more cells than columns"),
         (b"path,label,Label\na.mp4,x,y\n", "two columns are called 'label'"),
         ("path,label\na.mp4,café".encode("cp1252"), "CSV UTF-8"),
     ],

@@ -1,4 +1,4 @@
-"""The named downloads of weights, each checked by hash."""
+"""The named downloads of weights and data, each checked by hash."""
 
 import hashlib
 import shutil
@@ -35,13 +35,19 @@ class Download:
         return path
 
     def _verify(self, file: Path, name: object) -> None:
-        if hashlib.sha256(file.read_bytes()).hexdigest() != self.sha256:
+        with file.open("rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+        if digest != self.sha256:
             raise BustleError(f"{name} is not the expected file: its SHA-256 should be {self.sha256}.")
 
 
 KINETICS_X3D_M = Download(
     "https://dl.fbaipublicfiles.com/pytorchvideo/model_zoo/kinetics/X3D_M.pyth",
     "eb9583d5f5a988a5c5f06f75760b070a5c9715794bd3b0536b78bd30595dcf67",
+)
+UCSD = Download(
+    "http://www.svcl.ucsd.edu/projects/anomaly/UCSD_Anomaly_Dataset.tar.gz",
+    "2329af326951f5097fdd114c50e853957d3e569493a49d22fc082a9fd791915b",
 )
 YOLOX_NANO = Download(
     "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/yolox_nano.onnx",

@@ -12,12 +12,20 @@ class BustleError(Exception):
 class UnreadableVideo(BustleError):
     """A file or a folder of images gives no frames."""
 
-    def __init__(self, path: Path, cause: str) -> None:
+    def __init__(self, path: Path | str, cause: str) -> None:
         super().__init__(path, cause)
         self.path, self.cause = path, cause
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
+
+
+class StreamLost(BustleError):
+    """A stream broke off, or did not answer. It may come back."""
+
+    def __init__(self, cause: str, refused: bool = False) -> None:
+        super().__init__(cause)
+        self.refused = refused  # Because of the password.
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> BustleError:

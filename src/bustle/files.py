@@ -1,5 +1,6 @@
 """Listing folders as people keep them, and writing files that are whole or absent."""
 
+import itertools
 import os
 import re
 import shutil
@@ -71,6 +72,26 @@ def child(folder: Path, name: str) -> Path | None:
     """The entry of that name, in any letter case."""
     entries = listing(folder) if folder.is_dir() else []
     return next((entry for entry in entries if entry.name.casefold() == name.casefold()), None)
+
+
+def locate(sheet: Path, written: str) -> Path:
+    """A path from a sheet. Windows, where many are typed, takes either slash and ignores letter case."""
+    path = Path(os.path.normpath(sheet.parent / written.replace("\\", "/")))
+    if path.exists():
+        return path
+    found = Path(path.anchor)
+    for part in path.parts[1:]:
+        if not (found / part).exists() and found.is_dir():
+            alike = [entry.name for entry in found.iterdir() if entry.name.casefold() == part.casefold()]
+            part = alike[0] if len(alike) == 1 else part
+        found /= part
+    return found
+
+
+def unused(path: Path) -> Path:
+    """`path`, or with a number added if that is taken."""
+    names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
 
 
 def copy_file(source: Path, path: Path) -> None:

@@ -32,6 +32,12 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
+def clock(seconds: float) -> str:
+    """H:MM:SS."""
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
 @contextmanager
 def track(description: str, total: int) -> Iterator[Callable[..., None]]:
     """Yield `advance(outcome="")`, to call after each step. An outcome gets a line of its own."""

@@ -64,10 +64,10 @@ def test_a_sheet_typed_on_windows(tmp_path):
     ("name", "text", "message"),
     [
         ("scenes.csv", "path,scene\na/1.mp4,x", "no scene for 1 of the clips, such as b/1.mp4"),
-        ("scenes.csv", "path,scene\na/1.mp4,x\na/1.mp4,y", "line 3: a/1.mp4 already has another scene"),
-        ("labels.csv", "path,label\na/1.mp4,x\na/1.mp4,y", "line 3: a/1.mp4 is listed before"),
-        ("labels.csv", "path,label,split\na/1.mp4,x,dev", "line 2: the split must be"),
-        ("labels.csv", "path,label,scene\na/1.mp4,x,1\nb/1.mp4,y,", "line 3: the scene is missing"),
+        ("scenes.csv", "path,scene\na/1.mp4,x\na/1.mp4,y", "row 3: a/1.mp4 already has another scene"),
+        ("labels.csv", "path,label\na/1.mp4,x\na/1.mp4,y", "row 3: a/1.mp4 is listed before"),
+        ("labels.csv", "path,label,split\na/1.mp4,x,dev", "row 2: the split must be"),
+        ("labels.csv", "path,label,scene\na/1.mp4,x,1\nb/1.mp4,y,", "row 3: the scene is missing"),
         ("labels.csv", "path,label,start,end\na/1.mp4,x,1,2", "whole clip"),
     ],
 )
@@ -95,7 +95,7 @@ def test_crowd11_sources_with_a_dead_link(tmp_path):
     assert [entry.path for entry in manifest.skipped] == [str(tmp_path / "VOI/youtube/gone.mp4")]
 
     (tmp_path / "preprocessing.csv").write_text(f"{rows[0]}\n{rows[0].replace(';2;', ';11;')}")
-    with pytest.raises(BustleError, match="line 2"):
+    with pytest.raises(BustleError, match="row 2"):
         Crowd11().read(tmp_path)
 
 

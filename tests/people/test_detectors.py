@@ -101,10 +101,10 @@ def test_bad_mot_files(red_frame):
     with pytest.raises(BustleError, match=r"yard\.txt is missing"):
         MotFile()(*red_frame)
     red_frame[1].with_suffix(".txt").write_text("1,1,0,0,5,5\n0,1,0,0,5,5")
-    with pytest.raises(BustleError, match="line 2: frames count from 1"):
+    with pytest.raises(BustleError, match="row 2: frames count from 1"):
         MotFile()(*red_frame)
     red_frame[1].with_suffix(".txt").write_text("1,1,,20,30,40,1")
-    with pytest.raises(BustleError, match="line 1: '' is not a number"):
+    with pytest.raises(BustleError, match="row 1: '' is not a number"):
         MotFile()(*red_frame)
 
 

@@ -11,18 +11,21 @@ import torch
 from bustle.bench.common import Row, Setting, peer
 from bustle.errors import BustleError
 from bustle.files import cache_root
-from bustle.inference.predict import predict_video
-from bustle.parallel import cores
+from bustle.inference.predict import Summary
+from bustle.parallel import cores, one_torch_thread
 from bustle.people.spans import Follower
 from bustle.people.yolo import Yolo
-from bustle.runs.evaluate import load_classifiers
 from bustle.runs.folder import Run
+from bustle.runs.models import load_classifiers
 from bustle.runs.plan import expand
 from bustle.runs.sources import Finder
 from bustle.runs.store import Store, exclusive
 from bustle.runs.sweep import Sweep, placed
 from bustle.tasks.group.score import GroupScorer, clip_label, vote
 from bustle.tasks.machine import choose_device
+from bustle.tasks.recipe import AlarmRule
+from bustle.tasks.watch import Viewing
+from bustle.video import decode
 
 _FOLDS, _MOST_CLIPS = 5, 60
 
@@ -80,8 +83,11 @@ def run(setting: Setting) -> Iterator[Row]:
     theirs = Yolo(str(ours.path), threads=cores())
 
     def by_bustle(row: dict[str, str]) -> str:
-        events = predict_video(folds[int(row["fold"])], ours, Path(row["path"]))
-        return max(events, key=lambda event: event.confidence).label if events else plain.blueprint.people.normal
+        summary = Summary(scorer := folds[int(row["fold"])], AlarmRule())
+        with one_torch_thread():
+            for moment in scorer.judge_clip(decode(row["path"]), Viewing()):
+                summary.add(moment)
+        return summary.finish().label
 
     def by_loop(row: dict[str, str]) -> str:
         return paper.classes[plain_loop(plain, theirs, Path(row["path"]))]

@@ -1,88 +1,126 @@
 """`bustle predict`."""
 
-import itertools
 import math
+import re
+import signal
+import threading
 from argparse import Namespace
-from dataclasses import replace
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bustle.data.adapters.folder import clips_in
+from bustle.addresses import is_stream
+from bustle.data.adapters.folder import videos_in
 from bustle.errors import BustleError, UnreadableVideo
-from bustle.files import cache_root, images_in
+from bustle.files import unused
 from bustle.progress import say, track
-from bustle.runs.config import Configs
-from bustle.runs.folder import Run
+from bustle.runs.folder import SCORE_PREFIX
 from bustle.runs.sweep import quiet_libraries
-from bustle.sheets import write_rows
+from bustle.sheets import append_rows
+
+if TYPE_CHECKING:
+    from bustle.inference.model import Model
+    from bustle.inference.outbox import Outbox
+    from bustle.tasks.watch import Moment
+
+_OVERRIDE = re.compile(r"\+*[a-z_]+(\.\w+)*=")
 
 
-def _videos(inputs: list[Path]) -> list[Path]:
-    videos = []
-    for path in inputs:
-        if not path.exists():
-            raise BustleError(f"{path}: there is no such folder or file.")
-        if not (found := [path] if path.is_file() else list(clips_in(path)) or ([path] if images_in(path) else [])):
-            raise BustleError(f"{path} holds no video.")
-        videos += found
-    return list(dict.fromkeys(videos))
+def _by_the_second(advance: Callable[[], None], stop: threading.Event) -> Callable[["Moment"], None]:
+    done = 0
+
+    def on_moment(moment: "Moment") -> None:
+        nonlocal done
+        if stop.is_set():
+            raise KeyboardInterrupt
+        while done < int(moment.end):
+            done += 1
+            advance()
+
+    return on_moment
 
 
-def _unused(path: Path) -> Path:
-    """`path`, or with a number added if that is taken."""
-    names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in itertools.count(1))
-    return next(name for name in names if not name.exists())
+def _one_file(model: "Model", path: Path, outbox: "Outbox", draw: bool, stop: threading.Event) -> None:
+    from bustle.video import estimate_length
+
+    annotated = unused(outbox.folder / f"{path.stem}.annotated.mp4") if draw else None
+    frames, fps = estimate_length(path)
+    with track(f"{path.name} (seconds)", math.ceil(frames / fps)) as advance:
+        found = model.predict(path, annotated=annotated, on_moment=_by_the_second(advance, stop))
+    for event in found.events:
+        outbox.list(str(path), event)
+    row = {"path": str(path), "predicted": found.label} | {SCORE_PREFIX + n: s for n, s in found.scores.items()}
+    append_rows(outbox.folder / "labels.csv", list(row), [row])
+    if model.watcher.normal is not None and len(found.curve) > 1:
+        from bustle.inference.curve import write_curve
+
+        title = path.name + " (model trained on simulated footage)" * model.run.metrics["synthetic"]
+        sheet, picture = (unused(outbox.folder / f"{path.stem}.scores.{kind}") for kind in ("csv", "png"))
+        write_curve(sheet, picture, found, model.rule.threshold, title)
+    count = f"{len(found.events)} event{'' if len(found.events) == 1 else 's'}"
+    say(f"{path}: {found.label}, {count}" + (f", drawn in {annotated}" if annotated else ""))
+
+
+def _files(model: "Model", videos: list[Path], outbox: "Outbox", draw: bool, stop: threading.Event) -> bool:
+    readable = True
+    for path in videos:
+        try:
+            _one_file(model, path, outbox, draw, stop)
+        except UnreadableVideo as error:
+            say(f"Left out {error}.")
+            readable = False
+    return readable
+
+
+def _streams(
+    model: "Model", addresses: list[str], outbox: "Outbox", arguments: Namespace, stop: threading.Event
+) -> None:
+    from bustle.inference.feed import Patience
+    from bustle.inference.monitor import monitor
+
+    patience = Patience(arguments.lost_after, arguments.frozen_after)
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        monitor(model, addresses, outbox, patience, record=arguments.record, stop=stop)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def predict(arguments: Namespace) -> bool:
     """False if some video could not be read."""
-    is_override = [word.lstrip("+").startswith(("detector=", "detector.")) for word in arguments.inputs]
-    overrides = list(itertools.compress(arguments.inputs, is_override))
-    run, configs = Run(arguments.run), Configs(arguments.config_dir)
-    videos = _videos([Path(word).expanduser().absolute() for word in arguments.inputs if word not in overrides])
-    out = arguments.out or _unused(Path("runs", "predictions").absolute())
-    if (out / "events.csv").exists():
-        raise BustleError(f"{out} already holds an events.csv. Choose another --out.")
+    words = [re.sub(r"^(?=/dev/video\d+$)", "camera:", word) for word in arguments.inputs]
+    addresses = list(dict.fromkeys(filter(is_stream, words)))
+    overrides = [word for word in words if _OVERRIDE.match(word) and not Path(word).exists()]
+    videos = videos_in([Path(word).expanduser().absolute() for word in words if word not in {*addresses, *overrides}])
+    if not videos and not addresses:
+        raise BustleError("Name a video, a folder or a stream.")
+    if (arguments.webhook or arguments.record) and not addresses:
+        raise BustleError("--webhook and --record are for streams.")
+    out = arguments.out or unused(Path("runs", "predictions").absolute())
+    if (out / "labels.csv").exists() and not (out / "events.csv").exists():
+        raise BustleError(f"{out} already holds a labels.csv. Choose another --out.")
 
     with quiet_libraries():
-        from bustle.inference.events import COLUMNS
-        from bustle.inference.predict import predict_video
-        from bustle.runs.evaluate import load_classifiers
-        from bustle.tasks.group.blueprint import GroupBlueprint
-        from bustle.tasks.group.score import GroupScorer
-        from bustle.tasks.machine import choose_device
-        from bustle.video import estimate_length
+        from bustle.inference.model import Model
+        from bustle.inference.outbox import Outbox
 
-        classifiers = [one for fold in load_classifiers(run, configs.trusted_targets()).values() for one in fold]
-        if not isinstance(blueprint := classifiers[0].blueprint, GroupBlueprint):
-            raise BustleError(f"predict takes a run of task=group. To score clips with {run.folder}, use evaluate.")
-        configs.parse(overrides)
-        people = replace(blueprint.people, detector=configs.recipe(["task=group", *overrides]).detector or {})
-        detector = (people if overrides else blueprint.people).finder.detector
-        for path in videos:
-            detector.files(path)
-        scorer, rows, unreadable = GroupScorer(classifiers, choose_device()), [], 0
-
-        for path in videos:
-            stamp = "Trained on simulated footage" if run.metrics["synthetic"] else ""
-            stamp = "Simulated footage" if path.is_relative_to(cache_root() / "simulated") else stamp
-            annotated = _unused(out / f"{path.stem}.annotated.mp4")
-            try:
-                frames, fps = estimate_length(path)
-                spans = math.ceil(frames * (blueprint.clip.fps or fps) / fps / people.rules.span)
-                with track(path.name, spans) as advance:
-                    events = predict_video(scorer, detector, path, annotated, stamp=stamp, on_span=advance)
-            except UnreadableVideo as error:
-                say(f"Left out {error}.")
-                unreadable += 1
-                continue
-            for event in events:
-                figures = {name: round(getattr(event, name), 3) for name in ("start", "end", "confidence")}
-                rows.append({"path": str(path), "label": event.label, "group": event.group, **figures})
-            write_rows(out / "events.csv", COLUMNS, rows)
-            say(f"{path}: {len(events)} event{'' if len(events) == 1 else 's'}, drawn in {annotated}")
-    if unreadable < len(videos):
-        print(
-            f"Events: {out / 'events.csv'}"
-            + (" (from a model trained on simulated footage)" if run.metrics["synthetic"] else "")
-        )
-    return not unreadable
+        model, stop = Model(arguments.run, *overrides, config_dir=arguments.config_dir), threading.Event()
+        for path in [*videos, *[Path("a stream")] * bool(addresses)]:
+            model.check(path)
+        synthetic = model.run.metrics["synthetic"]
+        with closing(Outbox(out, streams=bool(addresses), synthetic=synthetic, webhook=arguments.webhook)) as outbox:
+            if not addresses:
+                readable = _files(model, videos, outbox, not arguments.no_video, stop)
+            else:
+                with ThreadPoolExecutor(1) as beside:
+                    files = beside.submit(_files, model, videos, outbox, not arguments.no_video, stop)
+                    _streams(model, addresses, outbox, arguments, stop)
+                readable = files.result()
+    # With streams, the standard output holds JSON lines and nothing else.
+    (say if addresses else print)(
+        f"Events: {outbox.sheet}" + " (from a model trained on simulated footage)" * synthetic
+    )
+    return readable

@@ -9,8 +9,11 @@ from bustle.data.manifest import Manifest
 from bustle.errors import BustleError
 from bustle.runs.config import Choices, Configs
 from bustle.runs.plan import expand
-from bustle.runs.sources import CROPS, STREET, SYNTHETIC, Finder, Source
+from bustle.runs.sources import CIRCLE, CROPS, FOLDER, FOOTAGE, FOR_ANOMALIES, STREET, SYNTHETIC, Finder, Source
 from bustle.runs.sweep import Sweep
+
+# Each task has its own simulated footage, and for anomalies a folder is footage and not classes of clips.
+_LAYOUTS = {("group", SYNTHETIC): STREET, ("anomaly", SYNTHETIC): CIRCLE, ("anomaly", FOLDER): FOOTAGE}
 
 
 class Request:
@@ -36,13 +39,12 @@ class Request:
         choices = {"scale": ["paper" if self.paths else "small"]} | (defaults or {}) | self.choices
         if all(source.layout == CROPS for source in sources):
             choices = {"model": ["glbrf"]} | choices
-        if (
-            self.configs.recipe([f"{key}={choices[key][0]}" for key in ("task", "model") if key in choices]).task
-            == "group"
-        ):
-            # People seen from above have no limbs to fight with, so this task has its own simulated footage.
-            sources = [replace(source, layout=STREET) if source.layout == SYNTHETIC else source for source in sources]
-            choices = ({} if self.paths else {"detector": ["mot"]}) | choices
+        if all(source.layout in FOR_ANOMALIES for source in sources):
+            choices = {"task": ["anomaly"]} | choices
+        task = self.configs.recipe([f"{key}={choices[key][0]}" for key in ("task", "model") if key in choices]).task
+        sources = [replace(source, layout=_LAYOUTS.get((task, source.layout), source.layout)) for source in sources]
+        if task == "group" and not self.paths:
+            choices = {"detector": ["mot"]} | choices
         return Sweep(self.configs, expand(self.configs, choices, sources, axes), self._launcher)
 
     def home(self) -> Path:

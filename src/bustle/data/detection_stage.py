@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bustle.data.cache import content_key, create_entry, entry_path, is_cached, key_of, open_entry
 from bustle.data.ingest import Clip
+from bustle.data.recordings import frames_by_sample, frames_of, timeline_of
 from bustle.errors import BustleError
 from bustle.parallel import thread_map
 from bustle.people.detector import Detector
@@ -52,26 +51,18 @@ class CachedDetector:
 
 
 def for_each_clip(description: str, clips: Sequence[Clip], work: Callable[[Clip, Iterator["Frame"]], None]) -> None:
-    """Give `work` each clip's frames. Clips that follow each other in one video share one pass over it."""
-    by_video: dict[Path, list[Clip]] = defaultdict(list)
+    """Give `work` each clip's frames. Cuts from a video in which one cannot seek share one pass over it."""
+    passes: dict[object, list[Clip]] = defaultdict(list)
     for clip in sorted({clip.source: clip for clip in clips}.values(), key=lambda clip: clip.sample.start):
-        if clip.sample.box_xywh:
-            raise BustleError(
-                f"{clip.sample.id} is a part of a frame. task=group needs whole frames: cut the clips first."
-            )
-        by_video[clip.sample.path].append(clip)
+        if (sample := clip.sample).box_xywh:
+            raise BustleError(f"{sample.id} is a part of a frame. task=group needs whole frames: cut the clips first.")
+        passes[sample.path if sample.end and timeline_of(sample.path).origin is None else clip.source].append(clip)
 
-    def one_video(path: Path) -> None:
-        from bustle.video import decode
+    def one_pass(own: list[Clip]) -> None:
+        samples = [clip.sample for clip in own]
+        for clip, frames in zip(own, frames_by_sample(samples) if own[1:] else [frames_of(samples)], strict=True):
+            work(clip, iter(frames))
 
-        frames, position = decode(path), 0
-        for clip in by_video[path]:
-            if clip.sample.start < position:
-                frames, position = decode(path), 0
-            skip = clip.sample.start - position
-            work(clip, islice(frames, skip, skip + clip.length.frames))
-            position = clip.sample.start + clip.length.frames
-
-    with track(description, len(by_video)) as advance:
-        for _ in thread_map(one_video, by_video):
+    with track(description, len(passes)) as advance:
+        for _ in thread_map(one_pass, passes.values()):
             advance()

@@ -23,13 +23,18 @@ def _entry(source: str, form: ClipFormat, encoder_key: str) -> Path:
     return entry_path("features", form.frames_entry(source).name, encoder_key)
 
 
-def encode_clip(blocks: Blocks, form: ClipFormat, encoder: Any, *context: object) -> np.ndarray:
-    wanted = encoder.frames_wanted(len(blocks))
-    frames = np.empty((*wanted.shape, form.size, form.size, 3), np.uint8)
+def frames_in(blocks: Blocks, wanted: np.ndarray, size: int) -> torch.Tensor:
+    """uint8 RGB, in the arrangement of the indices `wanted`."""
+    frames = np.empty((*wanted.shape, size, size, 3), np.uint8)
     for position, index in np.ndenumerate(wanted):
-        frame_codec.decode_into(frames[position], blocks[index], form.size)
+        frame_codec.decode_into(frames[position], blocks[index], size)
+    return torch.from_numpy(frames)
+
+
+def encode_clip(blocks: Blocks, form: ClipFormat, encoder: Any, *context: object) -> np.ndarray:
     with torch.inference_mode():
-        return encoder(torch.from_numpy(frames), *context).float().cpu().numpy()
+        frames = frames_in(blocks, encoder.frames_wanted(len(blocks)), form.size)
+        return encoder(frames, *context).float().cpu().numpy()
 
 
 def fill_features(sources: Iterable[str], form: ClipFormat, encoder_key: str, load: Callable[[], Any]) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from bustle.data.cache import content_key, create_entry, is_cached, key_of
 from bustle.data.clip_format import MAX_FRAMES, ClipFormat
 from bustle.data.manifest import Manifest, Sample, Skipped
+from bustle.data.recordings import frames_of
 from bustle.data.sketch import Length, Sketcher, length_of, sketch_entry
 from bustle.errors import UnreadableVideo
 from bustle.parallel import thread_map
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from bustle.video import Frame
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Clip:
     """A sample that decodes. `source` names its content in the cache."""
 
@@ -60,23 +61,18 @@ class _Cutter:
         self._sketcher.save(self._source)
 
 
-def _decode_once(path: Path, samples: dict[str, Sample], formats: Sequence[ClipFormat]) -> None:
-    try:
-        from bustle.video import decode
-    except ImportError as error:
-        raise UnreadableVideo(path, "it is not in the cache, and PyAV is not installed") from error
-
+def _decode_once(samples: dict[str, Sample], formats: Sequence[ClipFormat]) -> None:
     waiting = sorted(samples, key=lambda source: samples[source].start, reverse=True)
     active: list[_Cutter] = []
     with ExitStack() as unfinished:
-        for frame in decode(path):
+        for frame in frames_of(list(samples.values())):
             while waiting and samples[waiting[-1]].start <= frame.index:
                 source = waiting.pop()
                 active.append(_Cutter(samples[source], source, formats, frame))
                 unfinished.enter_context(active[-1].files)
             for cutter in list(active):
                 cutter.add(frame)
-                if cutter.sample.end == frame.index + 1:
+                if cutter.sample.end is not None and cutter.sample.end <= frame.index + 1:
                     cutter.finish()
                     active.remove(cutter)
             if not waiting and not active:
@@ -122,7 +118,7 @@ class Ingest:
 
         def decode(path: Path) -> None:
             try:
-                _decode_once(path, by_video[path], self._formats)
+                _decode_once(by_video[path], self._formats)
             except UnreadableVideo as error:
                 self._causes[path] = error.cause
 

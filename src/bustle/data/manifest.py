@@ -1,16 +1,39 @@
 """What a dataset holds. Adapters make manifests; splitting, caching and training know nothing else."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
+
+import numpy as np
 
 from bustle.errors import BustleError
 from bustle.files import natural_order
 
+NORMAL, ABNORMAL = "normal", "abnormal"
+_SOUNDS_NORMAL = re.compile(r"normal|calm|none|other|background|neutral|negative|peaceful|(no|non|not)[ _-]?\w{4,}")
+
 
 @dataclass(frozen=True)
+class Incident:
+    start: float  # Seconds into the recording; `end` is not included.
+    end: float
+    label: str = ABNORMAL
+
+
+class Masks(Protocol):
+    """Where the abnormal things are in a recording."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def at(self, index: int, shape: tuple[int, int]) -> np.ndarray:
+        """bool (H, W) for one frame, whose shape is given."""
+
+
+@dataclass(frozen=True, slots=True)
 class Sample:
     id: str  # Unique, and the same wherever the dataset is moved.
     path: Path  # A video file, or a folder of numbered images.
@@ -20,6 +43,8 @@ class Sample:
     start: int = 0  # Frames in decode order; `end` is not included.
     end: int | None = None
     box_xywh: tuple[float, float, float, float] | None = None  # In fractions of the frame.
+    incidents: tuple[Incident, ...] = ()  # In a recording. All its other time is normal.
+    masks: Masks | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +64,9 @@ class Manifest:
     skipped: Sequence[Skipped] = ()
     crops: bool = False  # Each sample shows one group, not a whole scene.
     stills: bool = False
+    recordings: bool = False  # Each sample is a stretch of footage with its incidents, not a clip of one class.
+    watched: Sequence[Sample] = ()  # The recordings that the samples were cut from, each with its part.
+    cameras: Sequence[str] = ()
     paper_min_frames: int = 0  # Shorter clips are left out under `protocol=paper`, and only there.
 
 
@@ -48,6 +76,22 @@ class Adapter(Protocol):
     def recognises(self, path: Path) -> bool: ...
 
     def read(self, path: Path) -> Manifest: ...
+
+
+def sounds_normal(name: str) -> bool:
+    """Whether it names the class in which nothing happens."""
+    return bool(_SOUNDS_NORMAL.fullmatch(name.casefold()))
+
+
+def recording(name: str, path: Path, incidents: Sequence[Incident] = (), **more: Any) -> Sample:
+    """A sample of a manifest of recordings. It is its own scene, unless it is given another."""
+    ordered = tuple(sorted(incidents, key=lambda incident: incident.start))
+    return replace(Sample(name, path, ABNORMAL if incidents else NORMAL, name, incidents=ordered), **more)
+
+
+def of_recordings(name: str, samples: Sequence[Sample], **more: Any) -> Manifest:
+    labels = sorted({incident.label for sample in samples for incident in sample.incidents}, key=natural_order)
+    return Manifest(name, samples, [NORMAL, *(labels or [ABNORMAL])], recordings=True, **more)
 
 
 def with_one_spelling(samples: Sequence[Sample]) -> list[Sample]:

@@ -56,14 +56,14 @@ def split_clips(
             splittable(clips, scenes, folds, keep_videos_whole=keep_videos_whole) if protocol == "by_scene" else scenes
         )
         groups = scenes.names if protocol == "by_scene" else None
-        parts = _deal(labels, groups, folds, shares, seed)
+        parts = deal(labels, groups, folds, shares, seed)
         ignored = ["The dataset's own split is not used."] if clips[0].sample.split else []
         split = Split(clips, scenes.names, parts, [*scenes.notes, *ignored])
-    _require_usable(split, labels)
+    require_usable(split, labels)
     return split
 
 
-def _deal(labels: list[str], groups: Sequence[str] | None, folds: int, shares: Shares, seed: int) -> list[list[str]]:
+def deal(labels: list[str], groups: Sequence[str] | None, folds: int, shares: Shares, seed: int) -> list[list[str]]:
     def divide(among: np.ndarray, sizes: list[float]) -> np.ndarray:
         chosen = [labels[i] for i in among]
         if groups is None:
@@ -104,7 +104,7 @@ def _as_given(clips: Sequence[Clip], scenes: Scenes) -> Split:
     return Split(clips, scenes.names if scenes.inferred else named, [parts], notes, skipped)
 
 
-def _require_usable(split: Split, labels: list[str]) -> None:
+def require_usable(split: Split, labels: list[str]) -> None:
     for fold in range(len(split.folds)):
         if not split.members(fold, "test"):
             raise BustleError(

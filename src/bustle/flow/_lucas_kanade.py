@@ -73,7 +73,7 @@ def _constraints(first: np.ndarray, warped: np.ndarray, u: np.ndarray, v: np.nda
 
 @kernel
 def _sum_across(sums: np.ndarray, links: np.ndarray) -> None:
-    """Equation 5's window along one row: gather from the left, then from the right. Five sums hide each other's wait."""
+    """Equation 5's window along one row: gather from the left, then the right. Five at once keep the CPU busy."""
     xx, xy, yy, xt, yt = sums[XX], sums[XY], sums[YY], sums[XT], sums[YT]
     a = b = c = d = e = np.float32(0)
     for x in range(len(links)):

@@ -1,17 +1,16 @@
-"""Drawing each group's box, identity and label."""
+"""Drawing what a model found on a frame: its label, the groups' boxes, or a heat map."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from bustle.people.spans import Span
-from bustle.tasks.group.score import GroupLabel
-from bustle.video import Resampler
+from bustle.tasks.watch import Finding, Moment
+from bustle.video import Frame
 
-_CALM, _ALERT = (20, 130, 70), (215, 30, 30)
+_CALM, _ALERT, _WARM = (20, 130, 70), (215, 30, 30), (255, 210, 0)
 
 
 @cache
@@ -19,32 +18,49 @@ def _font(size: int) -> Any:
     return ImageFont.load_default(size)
 
 
+@lru_cache(maxsize=1024)
+def _tag(text: str, size: int, colour: tuple[int, int, int]) -> Image.Image:
+    """Text is slow to draw, and mostly the same from frame to frame."""
+    tag = Image.new("RGB", (round(_font(size).getlength(text)) + 4, size + 5), colour)
+    ImageDraw.Draw(tag).text((2, 1), text, "white", _font(size))
+    return tag
+
+
 class Overlay:
-    def __init__(self, classes: Sequence[str], normal: int, fps: float, stamp: str = "") -> None:
-        self._classes, self._normal, self._clock, self._stamp = classes, normal, Resampler(fps), stamp
+    def __init__(self, classes: Sequence[str], normal: int | None, threshold: float, stamp: str = "") -> None:
+        self._classes, self._normal, self._threshold, self._stamp = classes, normal, threshold, stamp
 
-    def frames(self, span: Span, labels: Mapping[int, GroupLabel]) -> Iterator[np.ndarray]:
-        """At a steady rate, so that the video's clock agrees with the events' times."""
-        for step in span.steps:
-            for frame in step.shown:
-                if repeats := self._clock.repeats(frame):
-                    picture = Image.fromarray(frame.rgb())
-                    pen, font = ImageDraw.Draw(picture), _font(max(picture.height // 28, 10))
-                    # Alerts last, so that they lie on top.
-                    for name in sorted(
-                        step.groups.keys() & labels, key=lambda name: labels[name].label != self._normal
-                    ):
-                        found, box = labels[name], step.groups[name].box_xyxy.tolist()
-                        colour = _CALM if found.label == self._normal else _ALERT
-                        pen.rectangle(box, outline=colour, width=max(picture.height // 180, 1))
-                        text = f"{name} {self._classes[found.label]} {found.confidence:.0%}"
-                        left = max(min(box[0], picture.width - pen.textlength(text, font) - 4), 0)
-                        self._tag(pen, text, left, max(box[1] - font.size - 4, 0), colour, font)
-                    if self._stamp:
-                        self._tag(pen, self._stamp, 0, picture.height - font.size - 4, (0, 0, 0), font)
-                    yield from [np.asarray(picture)] * repeats
+    def _caption(self, finding: Finding) -> tuple[str, tuple[int, int, int]]:
+        if self._normal is not None and finding.score <= self._threshold:
+            return f"{self._classes[self._normal]} {1 - finding.score:.0%}", _CALM
+        return f"{self._classes[finding.label]} {finding.score:.0%}", _CALM if self._normal is None else _ALERT
 
-    @staticmethod
-    def _tag(pen: ImageDraw.ImageDraw, text: str, x: float, y: float, colour: tuple[int, int, int], font: Any) -> None:
-        pen.rectangle((x, y, x + pen.textlength(text, font) + 4, y + font.size + 4), colour)
-        pen.text((x + 2, y + 1), text, "white", font)
+    def _heat(self, picture: Image.Image, heat: np.ndarray) -> None:
+        """Yellow a little under the threshold, and red from there up."""
+        excess = heat - self._threshold
+        if excess.max() > -0.2:
+            alpha, redness = 150 * np.clip(1 + excess / 0.2, 0, 1), np.clip(1 + excess / 0.05, 0, 1)[..., None]
+            tint = np.dstack([redness * _ALERT + (1 - redness) * _WARM, alpha]).astype(np.uint8)
+            layer = Image.fromarray(tint).resize(picture.size, Image.Resampling.BILINEAR)
+            picture.paste(layer, mask=layer)
+
+    def draw(self, frame: Frame, moment: Moment | None) -> np.ndarray:
+        picture = Image.fromarray(frame.rgb())
+        size = max(picture.height // 28, 10)
+        if moment and moment.heat is not None:
+            self._heat(picture, moment.heat)
+        shown = [boxes for since, boxes in moment.boxes_xyxy if since <= frame.time] if moment else []
+        # Alerts last, so that they lie on top.
+        for finding in sorted(moment.findings if moment else [], key=lambda finding: finding.score):
+            text, colour = self._caption(finding)
+            if finding.group is None:
+                picture.paste(_tag(text, size, colour))
+            elif shown and finding.group in shown[-1]:
+                box, tag = shown[-1][finding.group].tolist(), _tag(f"{finding.group} {text}", size, colour)
+                ImageDraw.Draw(picture).rectangle(box, outline=colour, width=max(picture.height // 180, 1))
+                picture.paste(
+                    tag, (max(min(round(box[0]), picture.width - tag.width), 0), max(round(box[1]) - tag.height, 0))
+                )
+        if self._stamp:
+            picture.paste(tag := _tag(self._stamp, size, (0, 0, 0)), (0, picture.height - tag.height))
+        return np.asarray(picture)

@@ -10,14 +10,14 @@ from torch.nn import functional as F
 from bustle.errors import BustleError, unknown
 
 
-def _create(name: str, pretrained: bool) -> nn.Module:
+def create(name: str, pretrained: bool, **options: Any) -> Any:
     if not timm.is_model(name):
         raise unknown("timm backbone", name, timm.list_models())
     try:
         try:
-            return timm.create_model(name, pretrained, num_classes=0, dynamic_img_size=True, dynamic_img_pad=True)
+            return timm.create_model(name, pretrained, **options, dynamic_img_size=True, dynamic_img_pad=True)
         except TypeError:  # Only transformers take those options.
-            return timm.create_model(name, pretrained, num_classes=0)
+            return timm.create_model(name, pretrained, **options)
     except Exception as error:  # The hub's client has many kinds of its own.
         raise BustleError(
             f"Cannot get the backbone {name} from huggingface.co/timm: {str(error).strip().splitlines()[0]}"
@@ -27,7 +27,7 @@ def _create(name: str, pretrained: bool) -> nn.Module:
 class Backbone(nn.Module):
     def __init__(self, name: str, *, pretrained: bool) -> None:
         super().__init__()
-        self.network: Any = _create(name, pretrained)
+        self.network = create(name, pretrained, num_classes=0)
         config: Any = self.network.pretrained_cfg
         fixed = config.get("fixed_input_size") and not getattr(self.network, "dynamic_img_size", False)
         self._only_size = config["input_size"][1:] if fixed else None

@@ -1,5 +1,8 @@
 """Describing the motion in a few snippets: how much there is, how jerky it is, and where."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,9 +16,24 @@ def _length(vectors: Tensor, dim: int) -> Tensor:
     return vectors.square().sum(dim).sqrt()
 
 
+def _quantiles(values: Tensor, levels: Sequence[float]) -> Tensor:
+    """Of (N, M), as (N, levels). `torch.quantile` gives the same, but has no ONNX form."""
+    ordered, last = _ascending(values), values.shape[1] - 1
+    at = torch.tensor(levels) * last
+    return torch.lerp(ordered[:, at.floor().long()], ordered[:, at.ceil().long()], at.frac())
+
+
+def _ascending(values: Tensor) -> Tensor:
+    # NumPy sorts on whole vectors, ten times as fast.
+    if torch.compiler.is_exporting() or values.requires_grad:
+        return values.sort(-1).values
+    return torch.from_numpy(np.sort(values.numpy(), -1))
+
+
 def without_camera(flow: Tensor) -> Tensor:
     """(snippets, pairs, 2, H, W), less each pair's median, which is the camera's motion; zero at the border."""
-    relative = flow - flow[..., ::3, ::3].flatten(-2).median(-1).values[..., None, None]
+    ordered = _ascending(flow[..., ::3, ::3].flatten(-2))
+    relative = flow - ordered[..., (ordered.shape[-1] - 1) // 2, None, None]
     return F.pad(relative[..., _EDGE:-_EDGE, _EDGE:-_EDGE], (_EDGE,) * 4)
 
 
@@ -24,7 +42,7 @@ def speeds(flow: Tensor) -> Tensor:
 
 
 def statistics(flow: Tensor) -> Tensor:
-    """Upper quantiles, since what matters often fills a small part of the frame. Averaged over the snippets."""
+    """Upper quantiles, since what matters often fills a small part of the frame. A row for each snippet."""
     flow = flow[..., _EDGE:-_EDGE, _EDGE:-_EDGE]
     speed, travel = speeds(flow), _length(flow.mean(1), 1)
     down, across = flow.diff(dim=3)[..., 1:], flow.diff(dim=4)[..., 1:, :]
@@ -37,8 +55,7 @@ def statistics(flow: Tensor) -> Tensor:
         travel,
         (speed.mean(1) - travel).clamp_min(0),  # Motion that goes nowhere.
     )
-    levels = torch.tensor(_QUANTILES)
-    return torch.cat([(m.flatten(1)[:, ::3].quantile(levels, 1) + _NOISE).log().mean(1) for m in measures])
+    return torch.cat([(_quantiles(m.flatten(1)[:, ::3], _QUANTILES) + _NOISE).log() for m in measures], 1)
 
 
 def busiest_squares(energy: Tensor) -> Tensor:

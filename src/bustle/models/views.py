@@ -1,5 +1,8 @@
 """The default recipes: a few frozen views of a clip or a group, and a linear classifier over them."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -10,8 +13,12 @@ from bustle.flow import tvl1
 from bustle.models import motion
 from bustle.models.backbone import Backbone
 
-_SNIPPET = 5  # Frames: four flow fields, three changes of speed.
+SNIPPET = 5  # Frames: four flow fields, three changes of speed.
 _LUMA = (0.299, 0.587, 0.114)
+
+
+def _grey(rgb: Tensor) -> Tensor:
+    return rgb.float() @ torch.tensor(_LUMA)
 
 
 class ClipViews(nn.Module):
@@ -19,58 +26,70 @@ class ClipViews(nn.Module):
 
     def __init__(self, *, backbone: str, snippets: int = 4, pretrained: bool = True) -> None:
         super().__init__()
-        self.backbone, self._snippets = Backbone(backbone, pretrained=pretrained), snippets
+        self.backbone, self.snippets = Backbone(backbone, pretrained=pretrained), snippets
 
     def frames_wanted(self, length: int) -> np.ndarray:
-        middles = (np.arange(self._snippets) + 0.5) * length / self._snippets
-        starts = np.rint(middles - _SNIPPET / 2).clip(0, max(length - _SNIPPET, 0)).astype(int)
-        return np.minimum(starts[:, None] + np.arange(_SNIPPET), length - 1)
+        middles = (np.arange(self.snippets) + 0.5) * length / self.snippets
+        starts = np.rint(middles - SNIPPET / 2).clip(0, max(length - SNIPPET, 0)).astype(int)
+        return np.minimum(starts[:, None] + np.arange(SNIPPET), length - 1)
 
-    def forward(self, snippets: Tensor) -> Tensor:
-        """`snippets` is uint8 RGB (snippets, 5, S, S, 3). Flow is measured at half that size."""
-        views, _ = self._views(snippets)
-        return nn.utils.rnn.pad_sequence(views, batch_first=True)
+    def forward(self, snippets: Tensor, *context: Any) -> Tensor:
+        """`snippets` is uint8 RGB (snippets, 5, S, S, 3)."""
+        return self.combine(*self.describe(snippets, self.flow_of(snippets), *context))
 
-    def _framed(self, picture: Tensor, energy: Tensor) -> Tensor:
-        """A close-up of the action."""
-        side = energy.shape[-1]
-        return roi_align(picture, motion.busiest_squares(energy), side, picture.shape[-1] / side, aligned=True)
+    @staticmethod
+    def flow_of(snippets: Tensor) -> Tensor:
+        """TV-L1 at half the size: (snippets, 4, S/2, S/2, 2)."""
+        halved = F.avg_pool2d(_grey(snippets), 2).round().to(torch.uint8).numpy()
+        return torch.from_numpy(np.stack([tvl1(frames, threads=1) for frames in halved]))
 
-    def _views(self, snippets: Tensor) -> tuple[list[Tensor], Tensor]:
-        grey = snippets.float() @ torch.tensor(_LUMA)
-        halved = F.avg_pool2d(grey, 2).round().to(torch.uint8).numpy()
-        fields = torch.from_numpy(np.stack([tvl1(frames, threads=1) for frames in halved]))
+    @staticmethod
+    def combine(views: Tensor, weights: Tensor) -> Tensor:
+        return (views * weights).sum(0) / weights.sum(0)
+
+    def describe(self, snippets: Tensor, fields: Tensor, *context: Any) -> tuple[Tensor, Tensor]:
+        """Each snippet's own views (snippets, views, D), and their weights (snippets, views, 1)."""
         flow = motion.without_camera(fields.permute(0, 1, 4, 2, 3))
         speed = motion.speeds(flow)
         energy = speed.mean(1).square() + 1e-6
 
-        look, features = self.backbone(snippets[:, _SNIPPET // 2].permute(0, 3, 1, 2) / 255)
-        weight = F.adaptive_avg_pool2d(speed.mean(1, keepdim=True), features.shape[2:]).square() + 1e-4
-        moving_look = (features * weight).sum((0, 2, 3)) / weight.sum()
-
         # Three moments as three colours, so that an image backbone sees change.
         speed_picture = (torch.log1p(2 * speed[:, 1:]) / 2.5).clamp(max=1)
-        change_picture = (0.5 + grey.diff(dim=1)[:, 1:] * 2 / 255).clamp(0, 1)
-        pooled, maps = self.backbone(
-            torch.cat([self._framed(speed_picture, energy), self._framed(change_picture, energy)])
-        )
-        speed_view, change_view = torch.cat([pooled, maps.mean((2, 3))], 1).unflatten(0, (2, -1)).mean(1)
+        grey = _grey(snippets)
+        change_picture = (0.5 + (grey[:, 2:] - grey[:, 1:-1]) * 2 / 255).clamp(0, 1)
 
-        return [look.mean(0), moving_look, speed_view, change_view, motion.statistics(flow)], flow
+        look, features = self.backbone(snippets[:, SNIPPET // 2].permute(0, 3, 1, 2) / 255)
+        weight = F.adaptive_avg_pool2d(speed.mean(1, keepdim=True), features.shape[2:]).square() + 1e-4
+        moving_look = (features * weight).sum((2, 3)) / (moved := weight.sum((2, 3)))
+        pooled, maps = self.backbone(self._framed([speed_picture, change_picture], energy))
+        speed_view, change_view = torch.cat([pooled, maps.mean((2, 3))], 1).chunk(2)
+
+        views = [look, moving_look, speed_view, change_view, *self._statistics(flow, *context)]
+        longest, evenly = max(view.shape[1] for view in views), torch.ones_like(moved)
+        padded = [F.pad(view, (0, longest - view.shape[1])) for view in views]
+        return torch.stack(padded, 1), torch.stack([evenly, moved, *[evenly] * (len(views) - 2)], 1)
+
+    def _framed(self, pictures: Sequence[Tensor], energy: Tensor) -> Tensor:
+        """Close-ups of the action, from two pictures of each snippet."""
+        side, squares = energy.shape[-1], motion.busiest_squares(energy)
+        halves = [roi_align(half, squares, side, half.shape[-1] / side, aligned=True) for half in pictures]
+        return torch.cat(halves)
+
+    def _statistics(self, flow: Tensor, *context: Any) -> list[Tensor]:
+        return [motion.statistics(flow)]
 
 
 class GroupViews(ClipViews):
     """The same of a group's crop, and a sixth view: its motion measured against the whole frame."""
 
-    def forward(self, snippets: Tensor, extent: tuple[float, float] = (1, 1)) -> Tensor:
-        """`extent` is the crop's width and height, in fractions of the frame."""
-        views, flow = self._views(snippets)
-        in_frame = motion.statistics(flow * 2 * torch.tensor(extent)[:, None, None])
-        return nn.utils.rnn.pad_sequence([*views, in_frame], batch_first=True)
-
-    def _framed(self, picture: Tensor, energy: Tensor) -> Tensor:
+    def _framed(self, pictures: Sequence[Tensor], energy: Tensor) -> Tensor:
         """The crop is a close-up already."""
-        return F.interpolate(picture, 2 * energy.shape[-1], mode="bilinear")
+        return torch.cat([F.interpolate(half, 2 * energy.shape[-1], mode="bilinear") for half in pictures])
+
+    def _statistics(self, flow: Tensor, *context: Any) -> list[Tensor]:
+        """The context is the crop's width and height, in fractions of the frame."""
+        extent = torch.as_tensor(context[0] if context else (1, 1), dtype=flow.dtype)
+        return [motion.statistics(flow), motion.statistics(flow * 2 * extent[:, None, None])]
 
 
 class LinearOverViews(nn.Module):

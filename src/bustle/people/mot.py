@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bustle.errors import BustleError
-from bustle.sheets import number, read_fields
+from bustle.sheets import number, read_fields, row_name
 
 if TYPE_CHECKING:
     from bustle.video import Frame
@@ -25,7 +25,7 @@ def _read(path: Path) -> np.ndarray:
             if frame < 1:
                 raise ValueError("frames count from 1")
         except ValueError as error:
-            raise BustleError(f"{path}, line {line}: {error}.") from error
+            raise BustleError(f"{row_name(path, line)}: {error}.") from error
         rows.append((frame - 1, left, top, left + width, top + height, 1 if confidence == -1 else confidence))
     return np.array(sorted(rows), np.float32).reshape(-1, 6)
 

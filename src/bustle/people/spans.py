@@ -22,7 +22,7 @@ Detect = Callable[["Frame"], np.ndarray]
 @dataclass(frozen=True)
 class Step:
     frame: "Frame"
-    shown: Sequence["Frame"]  # This frame and those dropped after it, for drawing on.
+    end: float  # Of its time, which covers the frames dropped after it.
     groups: dict[int, Group]
 
 
@@ -37,8 +37,7 @@ class Span:
 
     @property
     def end(self) -> float:
-        last = (self.steps[-1].shown or [self.steps[-1].frame])[-1]
-        return last.time + last.duration
+        return self.steps[-1].end
 
     @cached_property
     def groups(self) -> dict[int, dict[int, Group]]:
@@ -61,19 +60,17 @@ class Span:
         return left, top, right - left, bottom - top
 
 
-def _sampled(frames: Iterable["Frame"], fps: float | None) -> Iterator[tuple["Frame", list["Frame"]]]:
+def _sampled(frames: Iterable["Frame"], fps: float | None) -> Iterator[tuple["Frame", float]]:
     from bustle.video import Resampler
 
     clock, held = Resampler(fps), None
     for frame in frames:
-        for repeat in range(clock.repeats(frame), 0, -1):
+        for _ in range(clock.repeats(frame)):
             if held:
-                yield held
-            held = (frame, [frame] if repeat == 1 else [])
-        if held and held[0] is not frame:
-            held[1].append(frame)
+                yield held, frame.time
+            held = frame
     if held:
-        yield held
+        yield held, frame.time + frame.duration
 
 
 def people_in(found: np.ndarray, shape: tuple[int, int], confidence: float) -> np.ndarray:
@@ -101,16 +98,16 @@ def spans(
 ) -> Iterator[Span]:
     """A last piece of under half a span joins the span before it."""
 
-    def look(item: tuple[int, tuple["Frame", list["Frame"]]]) -> tuple["Frame", list["Frame"], np.ndarray | None]:
-        position, (frame, shown) = item
-        return frame, shown, None if position % rules.detect_every else detect(frame)
+    def look(item: tuple[int, tuple["Frame", float]]) -> tuple["Frame", float, np.ndarray | None]:
+        position, (frame, end) = item
+        return frame, end, None if position % rules.detect_every else detect(frame)
 
     follower, groups = Follower(rules), {}
     steps: list[Step] = []
-    for frame, shown, found in thread_map(look, enumerate(_sampled(frames, fps)), threads, ahead=rules.detect_every):
+    for frame, end, found in thread_map(look, enumerate(_sampled(frames, fps)), threads, ahead=rules.detect_every):
         if found is not None:
             groups = follower.update(found, frame.shape)
-        steps.append(Step(frame, shown, groups))
+        steps.append(Step(frame, end, groups))
         if len(steps) >= rules.span * 1.5:
             yield Span(steps[: rules.span], rules.margin)
             steps = steps[rules.span :]

@@ -22,7 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 from bustle.errors import BustleError, unknown
 from bustle.people.rules import Rules
 from bustle.tasks.code_key import targets_in
-from bustle.tasks.recipe import GroupTraining, Recipe, Spec
+from bustle.tasks.recipe import AnomalyTraining, GroupTraining, Recipe, Spec
 
 Choices = dict[str, list[str]]  # Each override's key, with the values it takes.
 _QUIET_HYDRA = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null"]
@@ -135,7 +135,11 @@ class Configs:
 
 def _schema(task: str) -> DictConfig:
     """The recipe's types, writable although its dataclasses are frozen."""
-    schema = OmegaConf.structured(Recipe(people=Rules(), group=GroupTraining()) if task == "group" else Recipe)
+    own: dict[str, Any] = {
+        "group": {"people": Rules(), "group": GroupTraining()},
+        "anomaly": {"anomaly": AnomalyTraining()},
+    }
+    schema = OmegaConf.structured(Recipe(**own.get(task, {})))
     for node in (schema, *(value for value in schema.values() if isinstance(value, DictConfig))):
         OmegaConf.set_readonly(node, False)
     return schema

@@ -41,6 +41,12 @@ class Dataset:
 
     def for_recipe(self, recipe: Recipe) -> "Dataset":
         """Itself, or the crops of groups that a recipe cuts from it."""
+        if recipe.anomaly:
+            raise BustleError(
+                f"{self._where} holds clips of classes. task=anomaly takes recordings: pass data=footage."
+            )
+        if recipe.false_alarms_per_hour and not self._manifest.watched:
+            raise BustleError("false_alarms_per_hour needs long recordings. Pass --data with an incident sheet.")
         if self._manifest.stills and recipe.clip.frames > 1:
             raise BustleError(f"{self._where} holds still pictures, and this model needs motion. Pass model=glbrf.")
         if not recipe.group or recipe.group.unit == "clip" or self._manifest.crops:
@@ -76,7 +82,7 @@ class Dataset:
             split = split_clips(
                 clips,
                 self._scenes[least],
-                protocol=recipe.protocol,
+                protocol="by_scene" if manifest.watched else recipe.protocol,
                 folds=recipe.folds,
                 shares=recipe.split,
                 seed=recipe.seed,

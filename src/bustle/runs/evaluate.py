@@ -1,8 +1,7 @@
 """Scoring a finished run on its own test clips, or on another dataset."""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,18 +25,6 @@ from bustle.tasks.machine import choose_device
 
 if TYPE_CHECKING:
     from bustle.video import Frame
-
-
-def load_classifiers(run: Run, trusted_targets: Collection[str]) -> dict[int, list[Classifier]]:
-    """Each fold's networks: one, or for two-stream two."""
-    if not run.finished:
-        raise BustleError(f"{run.folder} is not finished, or has lost files. Repeat the command that trained it.")
-    folds = defaultdict(list)
-    for file in sorted((run.folder / "weights").glob("*-fold*.safetensors")):
-        folds[int(file.stem.rpartition("fold")[2])].append(Classifier.load(file, trusted_targets))
-    if not folds:
-        raise BustleError(f"{run.folder} has no weights.")
-    return dict(folds)
 
 
 def _plain(name: str) -> str:

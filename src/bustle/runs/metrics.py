@@ -26,6 +26,12 @@ def per_class(predictions: Predictions, classes: Sequence[str]) -> list[dict[str
     ]
 
 
+def ranking(scores: np.ndarray, positive: np.ndarray) -> dict[str, float]:
+    """`scores` lie between 0 and 1."""
+    both = torch.from_numpy(scores), torch.from_numpy(positive).long()
+    return {"auc": float(classification.binary_auroc(*both)), "eer": float(classification.binary_eer(*both))}
+
+
 def summarise(predictions: Predictions, classes: Sequence[str], scene_seen: np.ndarray) -> dict[str, Any]:
     """`scene_seen` says, for each test clip, whether its scene is in the training set of its fold."""
     correct = predictions.correct
@@ -36,10 +42,7 @@ def summarise(predictions: Predictions, classes: Sequence[str], scene_seen: np.n
     metrics["balanced_accuracy"] = metrics["recall"]
     if len(classes) == len(tested) == 2:
         # The scores need not sum to one, so rank by how far the second class leads.
-        lead = torch.from_numpy((1 + predictions.scores[:, 1] - predictions.scores[:, 0]) / 2)
-        labels = torch.from_numpy(predictions.labels)
-        metrics["auc"] = float(classification.binary_auroc(lead, labels))
-        metrics["eer"] = float(classification.binary_eer(lead, labels))
+        metrics |= ranking((1 + predictions.scores[:, 1] - predictions.scores[:, 0]) / 2, predictions.labels)
     if len(folds := np.unique(predictions.folds)) > 1:
         each = [correct[predictions.folds == fold].mean() for fold in folds]
         metrics |= {"fold_accuracy_mean": float(np.mean(each)), "fold_accuracy_sd": float(np.std(each, ddof=1))}

@@ -4,16 +4,19 @@ import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from bustle.data.cache import content_key, key_of
 from bustle.data.ingest import Ingest
 from bustle.data.manifest import Manifest
+from bustle.data.recordings import readable
 from bustle.data.splits import Split
 from bustle.downloads import KINETICS_X3D_M
 from bustle.errors import BustleError
 from bustle.runs.config import Choices, Configs
 from bustle.runs.dataset import Dataset, report_skipped, require_classes
+from bustle.runs.recorded import Recorded, key_of_recordings
 from bustle.runs.sources import Source
 from bustle.tasks.code_key import code_key
 from bustle.tasks.recipe import STREAMS, Recipe
@@ -88,7 +91,7 @@ def _pretrained_file(name: str | None) -> Path | None:
     return KINETICS_X3D_M.fetch()
 
 
-def _job(cell: Cell, dataset: Dataset) -> Job:
+def _job(cell: Cell, dataset: Dataset | Recorded) -> Job:
     manifest, split, split_key = dataset.for_recipe(cell.recipe).split_for(cell.recipe)
     if streams := [_job(stream, dataset) for stream in cell.streams]:
         return Job(cell, manifest, split, key_of([stream.identity for stream in streams]), streams=streams)
@@ -102,7 +105,13 @@ def _job(cell: Cell, dataset: Dataset) -> Job:
         settings["detector"] = None if manifest.crops else [people.key(clip) for clip in split.clips]
     for irrelevant in ("data", "machine", "logger", "wandb"):
         del settings[irrelevant]
-    return Job(cell, manifest, split, key_of(settings, code_key(settings), split_key), pretrained)
+    return Job(
+        cell,
+        manifest,
+        split,
+        key_of(settings, code_key(settings), split_key, key_of_recordings(manifest.watched)),
+        pretrained,
+    )
 
 
 def plan(cells: Sequence[Cell], before_decoding: Callable[[Sequence[Cell], Manifest], None]) -> list[Job]:
@@ -113,9 +122,13 @@ def plan(cells: Sequence[Cell], before_decoding: Callable[[Sequence[Cell], Manif
 
     users = {dataset_of(cell): [other for other in cells if dataset_of(other) == dataset_of(cell)] for cell in cells}
     manifests = {key: cell.source.read(cell.recipe.data) for key, (cell, *_) in users.items()}
-    datasets = {}
+    datasets: dict[str, Dataset | Recorded] = {}
     for key, manifest in manifests.items():
         source = users[key][0].source
+        if manifest.recordings:
+            report_skipped((manifest := readable(manifest)).skipped)
+            datasets[key] = Recorded(source.path or source.name, manifest, partial(before_decoding, users[key]))
+            continue
         require_classes(manifest, source.path)
         ingest = Ingest(
             manifest, list({cell.recipe.clip for cell in users[key] if manifest.crops or not cell.recipe.group})

@@ -30,11 +30,12 @@ def write_split(folder: Path, split: Split, manifest: Manifest) -> None:
         fold = parts.index("test") if "test" in parts else 0
         rows.append(_describe(clip) | {"scene": split.scenes[index], "fold": fold, "split": parts[fold]})
     write_rows(folder / "split.csv", ["id", "path", "start", "end", "label", "scene", "fold", "split"], rows)
+    videos = {path: content_key(path) for path in {clip.sample.path for clip in split.clips}}
     sources = (
         {
             "id": c.sample.id,
             "source": c.source,
-            "video": content_key(c.sample.path),
+            "video": videos[c.sample.path],
             "cut": json.dumps([c.sample.start, c.sample.end, c.sample.box_xywh]),
         }
         for c in split.clips
@@ -51,6 +52,19 @@ def scenes_seen(split: Split) -> np.ndarray:
     return np.array(seen)
 
 
+def tested(split: Split) -> list[tuple[int, int]]:
+    """(fold, clip), in the order of a run's scores."""
+    return [(fold, index) for fold in range(len(split.folds)) for index in split.members(fold, "test")]
+
+
+def predictions_of(split: Split, classes: Sequence[str], scores: np.ndarray) -> Predictions:
+    folds, members = zip(*tested(split), strict=True)
+    samples = [split.clips[index].sample for index in members]
+    labels = np.array([classes.index(sample.label) for sample in samples])
+    scenes = np.array([split.scenes[index] for index in members])
+    return Predictions([sample.id for sample in samples], np.array(folds), scenes, labels, scores)
+
+
 def write_scores(
     folder: Path,
     split: Split,
@@ -60,19 +74,13 @@ def write_scores(
     facts: Mapping[str, Any],
 ) -> None:
     """`scores` has a row for each test clip, fold after fold. `facts` are added to the metrics."""
-    tested = [(fold, index) for fold in range(len(split.folds)) for index in split.members(fold, "test")]
-    clips = [split.clips[index] for _, index in tested]
-    predictions = Predictions(
-        [clip.sample.id for clip in clips],
-        np.array([fold for fold, _ in tested]),
-        np.array([split.scenes[index] for _, index in tested]),
-        np.array([classes.index(clip.sample.label) for clip in clips]),
-        scores,
-    )
+    predictions = predictions_of(split, classes, scores)
     columns = [SCORE_PREFIX + name for name in classes]
     rows = (
-        _describe(clip) | {"fold": fold, "predicted": classes[best]} | dict(zip(columns, row, strict=True))
-        for clip, (fold, _), best, row in zip(clips, tested, predictions.predicted, scores.tolist(), strict=True)
+        _describe(split.clips[index])
+        | {"fold": fold, "predicted": classes[best]}
+        | dict(zip(columns, row, strict=True))
+        for (fold, index), best, row in zip(tested(split), predictions.predicted, scores.tolist(), strict=True)
     )
     write_rows(folder / "predictions.csv", ["id", "path", "start", "end", "fold", "label", "predicted", *columns], rows)
     by_class = per_class(predictions, classes)

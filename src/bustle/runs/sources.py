@@ -15,8 +15,12 @@ from bustle.runs.config import Configs
 from bustle.tasks.recipe import Spec
 
 SYNTHETIC, STREET, FOLDER, CROPS = "synthetic", "synthetic_street", "folder", "crops"
-USERS_OWN = {FOLDER, CROPS}
-_ONLY_BY_NAME = {SYNTHETIC, STREET, FOLDER, "ucf15"}  # A subset would be found wherever its whole is.
+CIRCLE, FOOTAGE, INCIDENTS = "synthetic_circle", "footage", "incidents"
+SIMULATED = {SYNTHETIC, STREET, CIRCLE}
+USERS_OWN = {FOLDER, CROPS, FOOTAGE, INCIDENTS}
+FAMILIES = {"ucsd": ["ucsd_ped1", "ucsd_ped2"], "subway": ["subway_entrance", "subway_exit"]}
+FOR_ANOMALIES = {CIRCLE, FOOTAGE, "hajj", "hajjv2", *FAMILIES["ucsd"], *FAMILIES["subway"]}
+_ONLY_BY_NAME = {*SIMULATED, *FAMILIES, FOLDER, "ucf15"}  # A subset would be found wherever its whole is.
 
 
 @dataclass(frozen=True)
@@ -53,18 +57,20 @@ class Finder:
         return [path] if recognises(path) else [folder for folder in subfolders(path) if recognises(folder)]
 
     def find(self, layout: str) -> list[Source]:
-        if layout in {SYNTHETIC, STREET}:
+        if layout in SIMULATED:
             return [Source(SYNTHETIC, layout)]
+        if layout in FAMILIES:
+            return [source for member in FAMILIES[layout] for source in self.find(member)]
         return _named([(layout, place) for path in self._paths for place in self._places(layout, path)])
 
     def forced(self, layouts: Sequence[str]) -> list[Source]:
         """The datasets that the user named. All must be there."""
-        if self._paths and set(layouts) <= {SYNTHETIC, STREET}:
+        if self._paths and set(layouts) <= SIMULATED:
             raise BustleError("data=synthetic makes its own footage. Leave out either it or --data.")
         sources = []
         for layout in layouts:
             found = self.find(layout)
-            if not found and len(layouts) == 1:
+            if not found and len(layouts) == 1 and layout not in FAMILIES:
                 found = _named([(layout, path) for path in self._paths])
             if not found:
                 raise BustleError(f"Found no dataset for data={layout}. Pass --data with its folder.")
@@ -82,10 +88,17 @@ class Finder:
             # Class folders of clips named as Crowd-11's are one dataset, not one for each class.
             if len({layout for layout, _ in places}) < len(places):
                 places = []
-            found += [(layout, place) for place, layout in {p: name for name, p in reversed(places)}.items()][::-1] or [
-                (FOLDER, path)
-            ]
+            found += _one_reading_each(places) or [(FOLDER, path)]
         return _named(found)
+
+
+def _one_reading_each(places: list[tuple[str, Path]]) -> list[tuple[str, Path]]:
+    """A public dataset goes before a user's own layout, and the members of a family may share their folder."""
+    families = {member: family for family, members in FAMILIES.items() for member in members}
+    first: dict[Path, str] = {}
+    for layout, place in sorted(places, key=lambda pair: pair[0] in USERS_OWN - {CROPS}):
+        first.setdefault(place, families.get(layout, layout))
+    return [(layout, place) for layout, place in places if first[place] == families.get(layout, layout)]
 
 
 def _named(found: list[tuple[str, Path]]) -> list[Source]:

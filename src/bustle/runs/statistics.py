@@ -37,6 +37,21 @@ def accuracy_interval(correct: np.ndarray, scenes: np.ndarray) -> tuple[float, f
     )
 
 
+def auc_interval(scores: np.ndarray, positive: np.ndarray, scenes: np.ndarray) -> tuple[float, float]:
+    """The same for the AUC, from how often each scene's positives outrank each scene's negatives."""
+    _, members = np.unique(scenes, return_inverse=True)
+    count, above = members.max() + 1, scores[positive]
+    wins = np.empty((count, count))
+    for scene in range(count):
+        below = np.sort(scores[~positive & (members == scene)])
+        outranked = (np.searchsorted(below, above, "left") + np.searchsorted(below, above, "right")) / 2
+        wins[:, scene] = np.bincount(members[positive], outranked, count)
+    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _DRAWS).astype(float)
+    pairs = np.prod([drawn @ np.bincount(members[side], minlength=count) for side in (positive, ~positive)], axis=0)
+    low, high = np.quantile(((drawn @ wins) * drawn).sum(1)[pairs > 0] / pairs[pairs > 0], [ALPHA / 2, 1 - ALPHA / 2])
+    return float(low), float(high)
+
+
 def paired_p_value(differences: np.ndarray, scenes: np.ndarray) -> float:
     """Two-sided, by randomisation: if two methods were equal, swapping them in any scene would be as likely."""
     sums, _ = _by_scene(differences, scenes)

@@ -23,6 +23,9 @@ RUN_ENTRIES = (
         "classes.csv",
         "history.csv",
         "embedding.csv",
+        "recordings.csv",
+        "alarm.json",
+        "tables",
     ),
     *(
         "metrics.json",

@@ -58,6 +58,7 @@ def _start_record(job: Job) -> dict[str, Any]:
         "axes": dict(job.cell.axes),
         "dataset": job.manifest.name,
         "whole_dataset": job.manifest.whole,
+        "task": job.cell.recipe.task,
         "crops": job.manifest.crops,
         "classes": list(job.manifest.classes),
         "notes": [*job.manifest.notes, *job.split.notes],
@@ -89,7 +90,9 @@ def run_job(job: Job, publish: Publish) -> str:
             raise BustleError(f"Its {failed[0].cell.recipe.modality} stream failed.")
         with quiet_libraries():
             finish(job.folder, record | execute(job), publish)
-        outcome = f"accuracy {Run(job.folder).metrics['accuracy']:.1%} in {duration(time.monotonic() - start)}"
+        metrics = Run(job.folder).metrics
+        headline = f"AUC {metrics['auc']:.3f}" if job.cell.recipe.anomaly and metrics["auc"] is not None else ""
+        outcome = (headline or f"accuracy {metrics['accuracy']:.1%}") + f" in {duration(time.monotonic() - start)}"
     except Exception as cause:
         error = str(cause) if isinstance(cause, BustleError) else f"{type(cause).__name__}: {cause}"
         write_text(job.folder / "error.log", traceback.format_exc())
@@ -125,7 +128,7 @@ class Sweep:
 
     def fill_cache(self, jobs: Sequence[Job]) -> None:
         with quiet_libraries():
-            from bustle.runs.execute import fill_cache
+            from bustle.runs.execute import prepare
 
             alike = {
                 (j.manifest.name, r.clip, r.modality, str(r.encoder), r.people, id(j.split.clips)): j
@@ -133,7 +136,7 @@ class Sweep:
                 for r in [j.cell.recipe]
             }
             for job in alike.values():
-                fill_cache(job)
+                prepare(job)
 
     def run(self, jobs: Sequence[Job], store: Store, publish: Publish) -> list[Outcome]:
         """`jobs` have their folders."""

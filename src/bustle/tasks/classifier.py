@@ -1,46 +1,51 @@
 """A network together with all that is needed to use it: classes, preprocessing, and how logits become scores."""
 
-import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from bustle.data.clip_format import ClipFormat
+from bustle.data.ingest import Clip
 from bustle.data.loading import Batch
 from bustle.data.transforms import MEAN_AND_STD
 from bustle.errors import BustleError
-from bustle.files import atomic, copy_file
+from bustle.files import copy_file
 from bustle.losses import class_scores
 from bustle.people.rules import Rules
+from bustle.tasks.anomaly.sampling import Sampling
+from bustle.tasks.anomaly.vectors import VectorBlueprint
 from bustle.tasks.building import build
-from bustle.tasks.clip import Blueprint
+from bustle.tasks.clip import Blueprint, Pace
 from bustle.tasks.encoder import FrozenEncoder
 from bustle.tasks.group.blueprint import BagBlueprint, GroupBlueprint
 from bustle.tasks.group.people import People
 from bustle.tasks.machine import place
 from bustle.tasks.recipe import Recipe
+from bustle.tasks.weights import write_weights
 
-WEIGHTS_FORMAT = 1
 ENCODER_FILE, DETECTOR_FILE = "encoder.safetensors", "detector.onnx"
 
 
-def _blueprint(people: People | None, *parts: Any) -> Blueprint:
+def _blueprint(people: People | None, sampling: Sampling | None, *parts: Any) -> Blueprint:
+    if sampling:
+        return VectorBlueprint(*parts, sampling=sampling)
     if people is None:
         return Blueprint(*parts)
     return (BagBlueprint if people.unit == "clip" else GroupBlueprint)(*parts, people=people)
 
 
-def blueprint_for(recipe: Recipe, classes: Sequence[str]) -> Blueprint:
+def blueprint_for(recipe: Recipe, classes: Sequence[str], clips: Sequence[Clip] = ()) -> Blueprint:
     encoder = FrozenEncoder.fetch(recipe.encoder) if recipe.encoder else None
     people = People.of(recipe, classes) if recipe.group else None
-    return _blueprint(people, list(classes), recipe.modality, recipe.clip, recipe.model, recipe.loss, encoder)
+    sampling = Sampling.suiting([clip.sample for clip in clips], recipe.anomaly) if recipe.anomaly else None
+    parts = list(classes), recipe.modality, recipe.clip, recipe.model, recipe.loss, encoder
+    return _blueprint(people, sampling, *parts, Pace.of(clips) if clips else Pace())
 
 
 @dataclass(frozen=True)
@@ -78,41 +83,24 @@ class Classifier:
         return Scored(labels, logits, class_scores(self.loss.cpu(), logits).numpy(), embeddings)
 
     def save(self, path: Path) -> None:
-        about = {"format": WEIGHTS_FORMAT, **asdict(self.blueprint), "input_shape": self.input_shape}
+        about = {**asdict(self.blueprint), "input_shape": self.input_shape}
         if encoder := self.blueprint.encoder:
             about["encoder"] = encoder.spec
             copy_file(encoder.weights, path.with_name(ENCODER_FILE))
-        else:
+        elif not isinstance(self.blueprint, VectorBlueprint):
             about["mean_and_std"] = MEAN_AND_STD[self.blueprint.modality]
         if isinstance(self.blueprint, GroupBlueprint):
             about["people"]["detector"].pop("path", None)
             if model := self.blueprint.people.model_file():
                 copy_file(model, path.with_name(DETECTOR_FILE))
-        state = {name: value.cpu().contiguous().clone() for name, value in self._modules().state_dict().items()}
-        with atomic(path) as partial:
-            save_file(state, partial, {"bustle": json.dumps(about)})
+        write_weights(path, self._modules(), about)
 
     def _modules(self) -> nn.Module:
         return nn.ModuleDict({"network": self.network, "loss": self.loss})
 
     @classmethod
-    def load(cls, path: Path, trusted_targets: Collection[str]) -> "Classifier":
-        """The file may be a stranger's, so it can name only code that this installation's configs name."""
-        try:
-            with safe_open(path, "pt") as stored:
-                about = json.loads((stored.metadata() or {})["bustle"])
-        except (SafetensorError, KeyError, ValueError) as error:
-            raise BustleError(f"{path} is damaged, or is not a Bustle weights file.") from error
-        if about["format"] != WEIGHTS_FORMAT:
-            raise BustleError(f"{path} has format {about['format']}, which needs a newer Bustle.")
-        specs = {name: about[name] for name in ("model", "loss", "encoder")} | {
-            "detector": about.get("people", {}).get("detector")
-        }
-        for key, value in _leaves(specs):
-            if (key == "_target_" and value not in trusted_targets) or "${" in str(value):
-                raise BustleError(
-                    f"{path} needs '{value}', which no config here names. If you trust it, pass --config-dir."
-                )
+    def load(cls, path: Path, about: dict[str, Any]) -> "Classifier":
+        """`about` is the file's checked header."""
         encoder = FrozenEncoder(about["encoder"], path.with_name(ENCODER_FILE)) if about["encoder"] else None
         form = ClipFormat(**about["clip"])
         people = about.get("people")
@@ -120,17 +108,9 @@ class Classifier:
             detector = {name: value for name, value in people["detector"].items() if name != "path"}
             detector |= {"path": str(file)} if (file := path.with_name(DETECTOR_FILE)).exists() else {}
             people = People(detector, Rules(**people["rules"]), people["normal"], people["unit"])
-        blueprint = _blueprint(
-            people, about["classes"], about["modality"], form, about["model"], about["loss"], encoder
-        )
+        sampling = Sampling(**about["sampling"]) if "sampling" in about else None
+        parts = about["classes"], about["modality"], form, about["model"], about["loss"], encoder
+        blueprint = _blueprint(people, sampling, *parts, Pace(**about["pace"]))
         classifier = cls(blueprint, about["input_shape"])
         classifier._modules().load_state_dict(load_file(path))
         return classifier
-
-
-def _leaves(node: Any, key: object = None) -> Iterator[tuple[object, Any]]:
-    if isinstance(node, dict | list) and key != "_target_":
-        for name, value in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from _leaves(value, name)
-    else:
-        yield key, node

@@ -1,5 +1,6 @@
 """One label a clip: what the network is given."""
 
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,22 @@ from bustle.data.transforms import ToNetworkInput
 from bustle.tasks.building import build
 from bustle.tasks.encoder import FrozenEncoder
 from bustle.tasks.recipe import Spec
+from bustle.timeline import DEFAULT_FPS
+
+
+@dataclass(frozen=True)
+class Pace:
+    """What the clips of a run were like, which says how to cut new footage for it."""
+
+    fps: float = DEFAULT_FPS
+    seconds: float = 2.0
+    longest_seconds: float = 0.0
+
+    @classmethod
+    def of(cls, clips: Sequence[Clip]) -> "Pace":
+        seconds = [clip.length.seconds for clip in clips]
+        fps = statistics.median(clip.length.frames / clip.length.seconds for clip in clips)
+        return cls(fps, statistics.median(seconds), max(seconds))
 
 
 @dataclass(frozen=True)
@@ -26,6 +43,7 @@ class Blueprint:
     model: Spec
     loss: Spec
     encoder: FrozenEncoder | None = None  # If given, the network sees its features instead of the clip.
+    pace: Pace = Pace()
 
     def fill_cache(self, clips: Sequence[Clip], device: str) -> None:
         """The stages after the frames."""
@@ -47,6 +65,10 @@ class Blueprint:
     def input_shape(self, batch: Tensor) -> list[int]:
         """Of one input: (C, T, H, W), or that of the features."""
         return list(batch.shape[1:])
+
+    def head(self, network: nn.Module) -> nn.Module:
+        """The part of the network that scores one window."""
+        return network
 
     def network(self, input_shape: Sequence[int]) -> nn.Module:
         channels, *rest = input_shape

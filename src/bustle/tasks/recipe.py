@@ -81,6 +81,50 @@ class GroupTraining:
 
 
 @dataclass(frozen=True)
+class AnomalyTraining:
+    supervised: bool = False
+    search: bool = False
+    pixels: int = 360 * 240
+    fps: float = 15.0
+    frames: int = 20_000
+    smoothing: int = 7
+    false_alarm_share: float = 0.01
+
+    def __post_init__(self) -> None:
+        for name, least in (("pixels", 32 * 32), ("fps", 0.1), ("frames", 10), ("smoothing", 0)):
+            _require_at_least(f"anomaly.{name}", getattr(self, name), least)
+        if not 0 < self.false_alarm_share < 1:
+            raise BustleError(f"anomaly.false_alarm_share must lie between 0 and 1, not {self.false_alarm_share}.")
+
+
+@dataclass(frozen=True)
+class Windows:
+    """How clips are cut from long recordings."""
+
+    seconds: float = 2.0
+    most: int = 2000
+
+    def __post_init__(self) -> None:
+        _require_at_least("windows.seconds", self.seconds, 0.1)
+        _require_at_least("windows.most", self.most, 2)
+
+
+@dataclass(frozen=True)
+class AlarmRule:
+    """How scores become events."""
+
+    threshold: float = 0.5
+    min_seconds: float = 0.0
+    cool_down_seconds: float = 3.0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            _require_at_least(f"alarm.{name}", value, 0)
+        if self.threshold > 1:
+            raise BustleError(f"alarm.threshold must lie between 0 and 1, not {self.threshold}.")
+
+
+@dataclass(frozen=True)
 class Recipe:
     task: str = "clip"
     scale: str = "paper"
@@ -95,6 +139,10 @@ class Recipe:
     detector: Spec | None = None
     people: Rules | None = None
     group: GroupTraining | None = None
+    anomaly: AnomalyTraining | None = None
+    windows: Windows = field(default_factory=Windows)
+    alarm: AlarmRule = field(default_factory=AlarmRule)
+    false_alarms_per_hour: float | None = None
     pretrained: str | None = None
     split: Shares = field(default_factory=Shares)
     clip: ClipFormat = field(default_factory=ClipFormat)
@@ -104,7 +152,10 @@ class Recipe:
     wandb: Tracking = field(default_factory=Tracking)
 
     def __post_init__(self) -> None:
-        _require_choice("task", self.task, ("clip", "group"))
+        _require_choice("task", self.task, ("clip", "group", "anomaly"))
+        if self.anomaly and self.modality != "rgb":
+            raise BustleError("task=anomaly takes no modality: each of its models measures motion in its own way.")
+        _require_at_least("false_alarms_per_hour", self.false_alarms_per_hour, 1e-6)
         if self.group and self.group.unit == "clip" and (not self.encoder or self.clip.frames == 1):
             raise BustleError("group.unit=clip needs a model that encodes whole spans, as the default one does.")
         _require_choice("modality", self.modality, (*STREAMS, "two_stream"))

@@ -12,10 +12,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from bustle.data.manifest import Manifest, Sample, Skipped, labels_of
+from bustle.data.manifest import NORMAL, Manifest, Sample, Skipped, labels_of
+from bustle.data.recordings import runs_in
 from bustle.files import is_video, listing
 
-_NORMAL = "normal"
 _MOST_FRAMES = 10**7
 
 
@@ -32,7 +32,7 @@ def _videos(folder: Path) -> Iterator[tuple[Path, Path | None]]:
 def _pieces(chosen: np.ndarray, length: int, least: int) -> list[tuple[int, int]]:
     """Each run of chosen frames, in even pieces of at most `length`."""
     pieces = []
-    for start, end in np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).tolist():
+    for start, end in runs_in(chosen):
         cuts = np.linspace(start, end, -((start - end) // length) + 1).astype(int).tolist()
         pieces += [piece for piece in itertools.pairwise(cuts) if piece[1] - piece[0] >= least]
     return pieces
@@ -77,4 +77,4 @@ class AIHub:
         active, calm = _pieces(acting, self.piece_frames, 10), _pieces(~near_action, self.piece_frames, 10)
         # Most of a video is calm. Take about as much of it as there is action, from all through the video.
         calm = calm[:: max(len(calm) // max(len(active), 5), 1)]
-        return [*((self.label, *piece) for piece in active), *((_NORMAL, *piece) for piece in calm)]
+        return [*((self.label, *piece) for piece in active), *((NORMAL, *piece) for piece in calm)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from bustle.data.manifest import Manifest, Sample, Skipped
 from bustle.errors import BustleError
 from bustle.files import child, is_video, listing, subfolders
-from bustle.sheets import number, read_fields
+from bustle.sheets import number, read_fields, row_name
 
 CLASSES = (
     "Gas Free",
@@ -74,7 +74,7 @@ def _from_sources(root: Path) -> tuple[list[Sample], list[Skipped]]:
             if not (0 < w < 2 and 0 < h < 2):
                 raise ValueError("the box is not in fractions of the frame")
         except ValueError as error:
-            raise BustleError(f"{sheet}, line {line}: {error}.") from error
+            raise BustleError(f"{row_name(sheet, line)}: {error}.") from error
         if video := videos.get(f"{source}/{name}".casefold()):
             # (label, scene, crop) is not unique, so the row is part of the id.
             key = f"{source}/{name}#{row}"

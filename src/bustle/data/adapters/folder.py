@@ -1,16 +1,15 @@
 """A user's own footage: one folder a class, or a CSV of paths and labels."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from bustle.data.manifest import Manifest, Sample, Skipped, labels_of, with_one_spelling
 from bustle.errors import BustleError
-from bustle.files import child, images_in, is_video, listing, natural_order, subfolders
-from bustle.sheets import read_columns
+from bustle.files import child, images_in, is_video, listing, locate, natural_order, subfolders
+from bustle.sheets import read_columns, row_name
 
-_SPLITS = {
+SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -27,6 +26,18 @@ def clips_in(folder: Path) -> Iterator[Path]:
             yield from inner or ([entry] if images_in(entry) else [])
 
 
+def videos_in(inputs: Sequence[Path]) -> list[Path]:
+    """The videos that a user names, by themselves or by their folder."""
+    videos = []
+    for path in inputs:
+        if not path.exists():
+            raise BustleError(f"{path}: there is no such folder or file.")
+        if not (found := [path] if path.is_file() else list(clips_in(path)) or ([path] if images_in(path) else [])):
+            raise BustleError(f"{path} holds no video.")
+        videos += found
+    return list(dict.fromkeys(videos))
+
+
 class Folder:
     def recognises(self, path: Path) -> bool:
         return path.is_file() or bool(subfolders(path))
@@ -35,25 +46,25 @@ class Folder:
         if path.is_file():
             samples = with_one_spelling(_from_sheet(path))
             return Manifest(path.stem, samples, labels_of(samples))
-        samples = with_one_spelling(_from_folders(root := _class_level(path)))
+        samples = with_one_spelling(_from_folders(root := class_level(path)))
         classed = {sample.path for sample in samples}
         strays = [Skipped(str(clip), "it is in no class folder") for clip in clips_in(root) if clip not in classed]
         return Manifest(path.name, samples, labels_of(samples), skipped=strays)
 
 
-def _class_level(root: Path) -> Path:
+def class_level(root: Path) -> Path:
     """Step into an archive's single top folder."""
     inside = subfolders(root)
-    if len(inside) == 1 and inside[0].name.casefold() not in _SPLITS:
+    if len(inside) == 1 and inside[0].name.casefold() not in SPLITS:
         below = subfolders(inside[0])
         if below and not any(map(is_video, listing(inside[0]))) and not any(map(images_in, below)):
-            return _class_level(inside[0])
+            return class_level(inside[0])
     return root
 
 
 def _from_folders(root: Path) -> list[Sample]:
     folders = subfolders(root)
-    parts = {folder: _SPLITS[folder.name.casefold()] for folder in folders if folder.name.casefold() in _SPLITS}
+    parts = {folder: SPLITS[folder.name.casefold()] for folder in folders if folder.name.casefold() in SPLITS}
     if len(parts) < 2 and len(parts) < len(folders):
         parts = {root: ""}  # A lone `train` among other folders is a class: the vehicle.
     samples = []
@@ -68,25 +79,11 @@ def _from_folders(root: Path) -> list[Sample]:
     return _with_scenes(samples, sheet) if sheet else samples
 
 
-def _locate(sheet: Path, written: str) -> Path:
-    """A path from a sheet. Windows, where many are typed, takes either slash and ignores letter case."""
-    path = Path(os.path.normpath(sheet.parent / written.replace("\\", "/")))
-    if path.exists():
-        return path
-    found = Path(path.anchor)
-    for part in path.parts[1:]:
-        if not (found / part).exists() and found.is_dir():
-            alike = [entry.name for entry in found.iterdir() if entry.name.casefold() == part.casefold()]
-            part = alike[0] if len(alike) == 1 else part
-        found /= part
-    return found
-
-
 def _with_scenes(samples: list[Sample], sheet: Path) -> list[Sample]:
     scenes: dict[Path, str] = {}
     for line, row in read_columns(sheet, ["path", "scene"]):
-        if scenes.setdefault(_locate(sheet, row["path"]), row["scene"]).casefold() != row["scene"].casefold():
-            raise BustleError(f"{sheet}, line {line}: {row['path']} already has another scene.")
+        if scenes.setdefault(locate(sheet, row["path"]), row["scene"]).casefold() != row["scene"].casefold():
+            raise BustleError(f"{row_name(sheet, line)}: {row['path']} already has another scene.")
     if unnamed := [sample.id for sample in samples if sample.path not in scenes]:
         raise BustleError(f"{sheet} gives no scene for {len(unnamed)} of the clips, such as {unnamed[0]}.")
     return [replace(sample, scene=scenes[sample.path]) for sample in samples]
@@ -96,16 +93,16 @@ def _from_sheet(sheet: Path) -> list[Sample]:
     rows = read_columns(sheet, ["path", "label"])
     filled = [column for column in ("scene", "split", "start", "end") if any(row.get(column) for _, row in rows)]
     if {"start", "end"} & set(filled):
-        raise BustleError(f"{sheet} has start or end times, but each row must be a whole clip. Cut the clips first.")
+        raise BustleError(f"{sheet} has start or end times. An incident sheet needs both columns, and no data=folder.")
     samples: dict[Path, Sample] = {}
     for line, row in rows:
-        where, path, split = f"{sheet}, line {line}", _locate(sheet, row["path"]), row.get("split", "").casefold()
+        where, path, split = f"{row_name(sheet, line)}", locate(sheet, row["path"]), row.get("split", "").casefold()
         if blank := [column for column in filled if not row.get(column)]:
             raise BustleError(f"{where}: the {blank[0]} is missing, though other rows have one.")
-        if split and split not in _SPLITS:
+        if split and split not in SPLITS:
             raise BustleError(f"{where}: the split must be train, val or test, not '{row['split']}'.")
         name = path.relative_to(sheet.parent) if path.is_relative_to(sheet.parent) else path
-        sample = Sample(name.as_posix(), path, row["label"], row.get("scene", ""), _SPLITS.get(split, ""))
+        sample = Sample(name.as_posix(), path, row["label"], row.get("scene", ""), SPLITS.get(split, ""))
         if samples.setdefault(path, sample) != sample:
             raise BustleError(f"{where}: {row['path']} is listed before with another label, scene or split.")
     return sorted(samples.values(), key=lambda sample: natural_order(sample.id))

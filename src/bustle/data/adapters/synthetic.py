@@ -10,8 +10,10 @@ import numpy as np
 
 from bustle.data.adapters.crowd11 import CLASSES
 from bustle.data.cache import key_of
-from bustle.data.manifest import Manifest, Sample
-from bustle.files import cache_root, write_text
+from bustle.data.manifest import NORMAL, Incident, Manifest, Sample, of_recordings, recording
+from bustle.data.masks import ImageMasks
+from bustle.errors import unknown
+from bustle.files import atomic, cache_root, write_text
 from bustle.parallel import thread_map
 from bustle.progress import track
 
@@ -82,14 +84,58 @@ class SyntheticStreet:
         return frames
 
 
+@dataclass(frozen=True)
+class SyntheticCircle:
+    """One camera. Training videos are all normal; test videos take turns at `kinds`, and have true masks."""
+
+    train: int = 6
+    test: int = 12
+    kinds: Sequence[str] = ("wrong_way", "runner", "counterflow")
+    frames: int = 96
+    size: int = 160
+    seed: int = 0
+
+    def recognises(self, path: Path) -> bool:
+        return False
+
+    def read(self, path: Path | None = None) -> Manifest:
+        from bustle.data.simulator.circle import FPS, KINDS, offence
+
+        for kind in set(self.kinds) - set(KINDS):
+            raise unknown("kind of behaviour", kind, KINDS)
+        root = cache_root() / "simulated" / key_of(_SIMULATOR_VERSION, "circle", self.frames, self.size, self.seed)
+        takes = [("train", 2 * take, NORMAL) for take in range(self.train)]
+        takes += [("test", 2 * take + 1, self.kinds[take % len(self.kinds)]) for take in range(self.test)]
+        clips = {}
+        for split, take, kind in takes:
+            video = root / f"simulated-take{take:03}-{kind}.mp4"
+            start, end = offence(self.seed, take, self.frames)
+            incidents = [Incident(start / FPS, end / FPS, kind)] * (kind != NORMAL)
+            masks = ImageMasks(video.with_suffix(""), tuple(range(self.frames))) if incidents else None
+            clips[recording(video.name, video, incidents, split=split, masks=masks)] = take, kind
+        filmed = _filmed(clips, (), self._film, FPS)
+        return of_recordings(filmed.name, filmed.samples, synthetic=True, notes=filmed.notes)
+
+    def _film(self, path: Path, take: int, kind: str) -> np.ndarray:
+        from PIL import Image
+
+        from bustle.data.simulator.circle import film_circle
+
+        frames, masks = film_circle(seed=self.seed, take=take, kind=kind, frames=self.frames, size=self.size)
+        for index in np.flatnonzero(masks.any((1, 2))):
+            with atomic(path.with_suffix("") / f"{index}.png") as partial:
+                Image.fromarray(masks[index]).save(partial)
+        return frames
+
+
 def _filmed(
-    clips: Mapping[Sample, tuple[Any, ...]], classes: Sequence[str], film: Callable[..., np.ndarray]
+    clips: Mapping[Sample, tuple[Any, ...]], classes: Sequence[str], film: Callable[..., np.ndarray], fps: int = 0
 ) -> Manifest:
     def write(sample: Sample) -> None:
         from bustle import video
         from bustle.data.simulator.camera import FPS
 
-        video.write(sample.path, film(sample.path, *clips[sample]), fps=FPS, comment="Simulated by Bustle")
+        video.write(sample.path, film(sample.path, *clips[sample]), fps=fps or FPS, comment="Simulated by Bustle")
 
     missing = [sample for sample in clips if not sample.path.exists()]
     with track("Simulating footage", len(missing)) as advance:

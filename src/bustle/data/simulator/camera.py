@@ -41,7 +41,7 @@ def _disc(canvas: np.ndarray, x: float, y: float, radius: float, colour: np.ndar
 
 
 @njit(cache=True, nogil=True)
-def _draw(ground: np.ndarray, tracks: np.ndarray, radius: float, bodies: np.ndarray, heads: np.ndarray) -> np.ndarray:
+def draw(ground: np.ndarray, tracks: np.ndarray, radius: float, bodies: np.ndarray, heads: np.ndarray) -> np.ndarray:
     """People are round: a figure that faced its way would give the motion away in one frame."""
     frames = np.empty((len(tracks), *ground.shape), np.uint8)
     for index in range(len(tracks)):
@@ -63,4 +63,4 @@ def film(*, seed: int, scene: int, behaviour: int, frames: int, size: int) -> np
     tracks = (BEHAVIOURS[behaviour](rng, np.arange(frames) / FPS) @ turn + 0.5) * size
     bodies = rng.choice(place.clothes, tracks.shape[1])
     heads = rng.uniform(20, 200, (tracks.shape[1], 1)) * np.array([1, 0.8, 0.6])
-    return _draw(place.ground, tracks, place.radius, bodies, heads)
+    return draw(place.ground, tracks, place.radius, bodies, heads)

@@ -74,10 +74,6 @@ class GroupBlueprint(Blueprint):
 
     people: People = field(kw_only=True)
 
-    def head(self, network: nn.Module) -> nn.Module:
-        """The part that scores one group."""
-        return network
-
     def features(self, window: Blocks, box_xywh: "Box", encoder: nn.Module) -> np.ndarray:
         return encode_clip(window, self.clip, encoder)
 

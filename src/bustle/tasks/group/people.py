@@ -1,6 +1,5 @@
 """How a run finds its groups. It is stored with the weights."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -12,13 +11,13 @@ from hydra.utils import instantiate
 from bustle.data.cache import key_of
 from bustle.data.detection_stage import CachedDetector
 from bustle.data.ingest import Clip
+from bustle.data.manifest import sounds_normal
 from bustle.downloads import YOLOX_NANO
 from bustle.errors import BustleError, unknown
+from bustle.people.detector import Detector
 from bustle.people.rules import Rules
 from bustle.tasks.code_key import code_key
 from bustle.tasks.recipe import Recipe, Spec
-
-_SOUNDS_NORMAL = re.compile(r"normal|calm|none|other|background|neutral|negative|peaceful|(no|non|not)[ _-]?\w{4,}")
 
 
 def _normal_class(wished: str | None, classes: Sequence[str]) -> str:
@@ -26,12 +25,22 @@ def _normal_class(wished: str | None, classes: Sequence[str]) -> str:
         if wished not in classes:
             raise unknown("group.normal", wished, classes)
         return wished
-    likely = [name for name in classes if _SOUNDS_NORMAL.fullmatch(name.casefold())]
+    likely = [name for name in classes if sounds_normal(name)]
     if len(likely) != 1:
         raise BustleError(
             f"Which of {', '.join(classes)} is the class in which nothing happens? Pass group.normal=NAME."
         )
     return likely[0]
+
+
+def detector_of(spec: Spec) -> Detector:
+    try:
+        # A path is text, which Hydra would search for interpolations.
+        options = dict(spec)
+        place = {"path": options.pop("path")} if "path" in options else {}
+        return instantiate(options, _partial_=True)(**place)
+    except InstantiationException as error:
+        raise BustleError(str(error.__cause__ or error)) from error
 
 
 @dataclass(frozen=True)
@@ -48,15 +57,8 @@ class People:
 
     @cached_property
     def finder(self) -> CachedDetector:
-        try:
-            # A path is text, which Hydra would search for interpolations.
-            options = dict(self.detector)
-            place = {"path": options.pop("path")} if "path" in options else {}
-            detector = instantiate(options, _partial_=True)(**place)
-        except InstantiationException as error:
-            raise BustleError(str(error.__cause__ or error)) from error
         # A file counts by its content, wherever it lies.
-        return CachedDetector(detector, [self.detector | {"path": None}, code_key(self.detector)])
+        return CachedDetector(detector_of(self.detector), [self.detector | {"path": None}, code_key(self.detector)])
 
     def model_file(self) -> Path | None:
         """The ONNX file that goes into the run. Training from ready crops does not fetch one."""

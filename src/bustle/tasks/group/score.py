@@ -2,29 +2,31 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
-from bustle.data.loading import window_of
-from bustle.losses import class_scores
-from bustle.parallel import cores, one_torch_thread, thread_map
-from bustle.people.spans import Detect, Span, spans
+from bustle.data.flow_stage import flow_blocks
+from bustle.data.window_shim import window_of
+from bustle.parallel import thread_map
+from bustle.people.detector import Detector
+from bustle.people.spans import Span, spans
 from bustle.tasks.classifier import Classifier
+from bustle.tasks.ensemble import Ensemble
 from bustle.tasks.group.blueprint import GroupBlueprint, windows
-from bustle.tasks.machine import place
+from bustle.tasks.watch import Finding, Moment, Viewing
 
 if TYPE_CHECKING:
     from bustle.video import Box, Frame
-
-_MOST_THREADS = 8  # Each holds a span of frames.
 
 
 @dataclass(frozen=True)
 class GroupLabel:
     label: int
     scores: np.ndarray  # For each class, the mean over the span.
+    standing: np.ndarray  # The same where one window decides. Where frames vote, each class's share of the votes.
 
     @property
     def confidence(self) -> float:
@@ -39,7 +41,8 @@ def vote(scores: np.ndarray, normal: int, voters: int) -> GroupLabel:
     votes, mean = np.bincount(scores.argmax(1), minlength=scores.shape[1]), scores.mean(0)
     votes[normal] += voters - len(scores)
     leaders = np.flatnonzero(votes == votes.max())
-    return GroupLabel(normal if normal in leaders else int(leaders[mean[leaders].argmax()]), mean)
+    label = normal if normal in leaders else int(leaders[mean[leaders].argmax()])
+    return GroupLabel(label, mean, votes / voters if voters > 1 else mean)
 
 
 def clip_label(groups: Iterable[GroupLabel], normal: int) -> int:
@@ -48,45 +51,56 @@ def clip_label(groups: Iterable[GroupLabel], normal: int) -> int:
     return max(acting, key=lambda group: group.confidence).label if acting else normal
 
 
-class GroupScorer:
-    """Averages the scores of a run's networks: its folds, or its two streams."""
-
-    def __init__(self, classifiers: Sequence[Classifier], device: str) -> None:
+class GroupScorer(Ensemble):
+    def __init__(self, classifiers: Sequence[Classifier], device: str, detector: Detector | None = None) -> None:
+        """`detector` stands in for the run's own."""
+        super().__init__(classifiers, device)
         blueprint = classifiers[0].blueprint
-        assert isinstance(blueprint, GroupBlueprint)
-        self.blueprint, self._classifiers, self._device = blueprint, classifiers, device
-        self.normal = list(blueprint.classes).index(blueprint.people.normal)
-        self.encoder = blueprint.encoder.load(device) if blueprint.encoder else None
-        self._heads = [place(blueprint.head(one.network), device).eval() for one in classifiers]
+        assert isinstance(blueprint, GroupBlueprint) and self.fps
+        self.blueprint, self._other_detector = blueprint, detector
+        self.normal: int = list(blueprint.classes).index(blueprint.people.normal)
+        self.window = self.hop = blueprint.people.rules.span / self.fps
+        self.delay = self.window / 2
 
-    @torch.no_grad()
-    def scores(self, inputs: dict[str, torch.Tensor]) -> np.ndarray:
-        """`inputs` has a batch for each modality."""
-        each = []
-        for one, head in zip(self._classifiers, self._heads, strict=True):
-            batch = one.blueprint.to_input()(inputs[one.blueprint.modality].to(self._device))
-            each.append(class_scores(one.loss, head(batch).cpu()).numpy())
-        return np.mean(each, axis=0)
+    @property
+    def detector(self) -> Detector:
+        return self._other_detector or self.blueprint.people.finder.detector
 
-    def _input(self, window: list[bytes], box_xywh: "Box", modality: str) -> np.ndarray:
+    def inputs(self, window: list[bytes], box_xywh: "Box") -> dict[str, np.ndarray]:
         if self.encoder:
-            return self.blueprint.features(window, box_xywh, self.encoder)
-        return window_of(window, self.blueprint.clip, modality)
+            return {"rgb": self.blueprint.features(window, box_xywh, self.encoder)}
+        form = self.blueprint.clip
+        blocks = {"rgb": window, "flow": list(flow_blocks(window, form.size)) if "flow" in self.modalities else []}
+        return {modality: window_of(blocks[modality], form, modality) for modality in self.modalities}
 
     def label(self, span: Span) -> dict[int, GroupLabel]:
-        modalities, labels = {one.blueprint.modality for one in self._classifiers}, {}
-        voters = len(span.steps) if self.blueprint.clip.frames == 1 else 1
+        voters, labels = len(span.steps) if self.blueprint.clip.frames == 1 else 1, {}
         for name, own in windows(span, self.blueprint.clip).items():
-            box = span.box_xywh(name)
-            inputs = {
-                m: torch.from_numpy(np.stack([self._input(window, box, m) for window in own])) for m in modalities
-            }
-            labels[name] = vote(self.scores(inputs), self.normal, voters)
+            each = [self.inputs(window, span.box_xywh(name)) for window in own]
+            batches = {m: torch.from_numpy(np.stack([one[m] for one in each])) for m in self.modalities}
+            labels[name] = vote(self.scores(batches), self.normal, voters)
         return labels
 
-    def stream(self, frames: Iterable["Frame"], detect: Detect) -> Iterator[tuple[Span, dict[int, GroupLabel]]]:
-        """Detection and labelling run ahead on all cores, by a bounded number of frames."""
-        threads = min(cores(), _MOST_THREADS)
-        found = spans(frames, detect, self.blueprint.people.rules, self.blueprint.clip.fps, threads)
-        with one_torch_thread():
-            yield from thread_map(lambda span: (span, self.label(span)), found, threads, ahead=1)
+    def _moment(self, span: Span) -> Moment:
+        labels = self.label(span)
+        findings = [Finding.of(found.standing, self.normal, name) for name, found in labels.items()]
+        suspect = max(findings, key=lambda finding: finding.score, default=None)
+        scores = labels[suspect.group].standing if suspect and suspect.group is not None else None
+        boxes = [
+            (step.frame.time, {n: g.box_xyxy for n, g in step.groups.items() if n in labels}) for step in span.steps
+        ]
+        nobody = np.eye(len(self.classes))[self.normal]
+        return Moment(span.start, span.end, nobody if scores is None else scores, findings, boxes_xyxy=boxes)
+
+    def _moments(self, frames: Iterable["Frame"], viewing: Viewing, fps: float | None) -> Iterator[Moment]:
+        """Detection and labelling run ahead on all threads, by a bounded number of frames."""
+        rules, detector = self.blueprint.people.rules, self.detector
+        found = spans(frames, lambda frame: detector(frame, viewing.path or Path()), rules, fps, viewing.threads)
+        whole = (span for span in found if len(span.steps) >= rules.span or not viewing.live)
+        return thread_map(self._moment, whole, viewing.threads, ahead=1)
+
+    def watch(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[Moment]:
+        return self._moments(frames, viewing, self.fps)
+
+    def judge_clip(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[Moment]:
+        return self._moments(frames, viewing, self.blueprint.clip.fps)

@@ -1,0 +1,2 @@
+_target_: bustle.data.adapters.incidents.Incidents
+camera: null # Take only this camera's recordings.

@@ -1,0 +1,1 @@
+# Stands for subway_entrance and subway_exit, whichever --data holds.

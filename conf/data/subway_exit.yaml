@@ -1,0 +1,3 @@
+_target_: bustle.data.adapters.subway.Subway
+gate: exit
+normal_minutes: 5 # The start, which is learned from.

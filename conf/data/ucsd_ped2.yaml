@@ -1,0 +1,2 @@
+_target_: bustle.data.adapters.ucsd.UCSD
+ped: 2

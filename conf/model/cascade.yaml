@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - override /task: anomaly
+
+model:
+  _target_: bustle.models.cascade.Cascade
+  backbone: alexnet # Or any timm model.
+  hidden: 500
+  beta: 0.95 # The three thresholds, as the shares of normal regions that lie under them.
+  alpha: 0.9999
+  phi: 0.9999
+train: {epochs: 5, batch: 256, optimizer: adam, lr: 0.001, weight_decay: 0.0} # Of the auto-encoder.

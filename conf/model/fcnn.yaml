@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - override /task: anomaly
+
+model:
+  _target_: bustle.models.fcnn.FCNN
+  width: 1.0
+  dense: [128, 64]
+  dropout: 0.25
+anomaly: {supervised: true, fps: 60.0, frames: 200000}
+clip: {size: 256, frames: 1, crop: "${clip.size}", augment: false} # The side of the motion-vector image.
+train: {epochs: 10, batch: 32, optimizer: adam, lr: 0.001, weight_decay: 0.0, schedule: constant, warmup: 0.0}

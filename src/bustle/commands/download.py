@@ -1,0 +1,26 @@
+"""`bustle download`."""
+
+import shlex
+import tarfile
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from bustle.downloads import UCSD
+from bustle.errors import BustleError, unknown
+
+_DATASETS = {"ucsd": UCSD}
+
+
+def download(arguments: Namespace) -> bool:
+    if (name := arguments.dataset) not in _DATASETS:
+        raise unknown("dataset", name, _DATASETS)
+    if (folder := (arguments.out or Path("data").absolute()) / name).exists():
+        raise BustleError(f"{folder} is there already. Choose another --out.")
+    archive = _DATASETS[name].fetch()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch, tarfile.open(archive) as files:
+        files.extractall(unpacked := Path(scratch, name), filter="data")
+        unpacked.rename(folder)
+    print(f"It is for research, on its makers' terms. Next: bustle reproduce fcnn --data {shlex.quote(str(folder))}")
+    return True

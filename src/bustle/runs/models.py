@@ -1,0 +1,64 @@
+"""Loading the models in a run folder."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from bustle.errors import BustleError
+from bustle.people.detector import Detector as PersonDetector
+from bustle.runs.folder import Run
+from bustle.tasks.anomaly.detector import Detector
+from bustle.tasks.anomaly.score import VectorScorer
+from bustle.tasks.anomaly.vectors import VectorBlueprint
+from bustle.tasks.classifier import Classifier
+from bustle.tasks.clip_score import ClipScorer
+from bustle.tasks.group.blueprint import GroupBlueprint
+from bustle.tasks.group.score import GroupScorer
+from bustle.tasks.watch import Watcher
+from bustle.tasks.weights import read_header
+
+
+def weights_file(folder: Path, modality: str, fold: int) -> Path:
+    return folder / "weights" / f"{modality}-fold{fold}.safetensors"
+
+
+def weights_in(folder: Path) -> dict[int, list[Path]]:
+    """Each fold's files: one, or for two-stream two."""
+    folds = defaultdict(list)
+    for file in sorted((folder / "weights").glob("*-fold*.safetensors")):
+        folds[int(file.stem.rpartition("fold")[2])].append(file)
+    if not folds:
+        raise BustleError(f"{folder} has no weights.")
+    return dict(folds)
+
+
+def finished(run: Run) -> Run:
+    if not run.finished:
+        raise BustleError(f"{run.folder} is not finished, or has lost files. Repeat the command that trained it.")
+    return run
+
+
+def load_classifiers(run: Run, trusted_targets: Collection[str]) -> dict[int, list[Classifier]]:
+    return {
+        fold: [Classifier.load(file, read_header(file, trusted_targets)) for file in files]
+        for fold, files in weights_in(finished(run).folder).items()
+    }
+
+
+def watcher_of(
+    folder: Path,
+    trusted_targets: Collection[str],
+    device: str,
+    *,
+    fold: int | None = None,
+    people: PersonDetector | None = None,
+) -> Watcher:
+    """With no `fold`, the mean of all folds' networks."""
+    files = [file for own, files in weights_in(folder).items() if fold in {None, own} for file in files]
+    headers = [read_header(file, trusted_targets) for file in files]
+    if "calibration" in headers[0]:
+        return Detector.load(files[0], headers[0], device)
+    classifiers = list(map(Classifier.load, files, headers))
+    if isinstance(classifiers[0].blueprint, GroupBlueprint):
+        return GroupScorer(classifiers, device, people)
+    return (VectorScorer if isinstance(classifiers[0].blueprint, VectorBlueprint) else ClipScorer)(classifiers, device)

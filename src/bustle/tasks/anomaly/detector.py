@@ -1,0 +1,100 @@
+"""A detector that has learned from normal footage, with all that is needed to use it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from bustle.data.manifest import ABNORMAL, NORMAL
+from bustle.errors import BustleError
+from bustle.models.normality import Normality
+from bustle.tasks.anomaly.sampling import Described, Sampling
+from bustle.tasks.building import build
+from bustle.tasks.recipe import Spec
+from bustle.tasks.watch import Finding, Moment, Viewing, Watcher, with_context
+from bustle.tasks.weights import write_weights
+
+if TYPE_CHECKING:
+    from bustle.video import Frame
+
+Values = TypeVar("Values", np.ndarray, Tensor)
+CHUNK, LIVE_CHUNK = 16, 2  # Frames that are worked on together.
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """From held-out normal footage, and never from the footage being scored."""
+
+    threshold: float = 0.0
+    spread: float = 1.0
+
+    def __call__(self, raw: Values) -> Values:
+        """Between 0 and 1, with the threshold at 0.5. Unlike a sigmoid it never rounds to 1, so ranks survive."""
+        excess = (raw - self.threshold) / self.spread
+        return 0.5 + 0.5 * excess / (abs(excess) + 2)
+
+
+class Detector(Watcher):
+    classes, normal = (NORMAL, ABNORMAL), 0
+
+    def __init__(self, spec: Spec, sampling: Sampling, smoothing: int, device: str, **facts: Any) -> None:
+        model = build(spec, shape=(sampling.height, sampling.width), classes=2, **facts)
+        if not isinstance(model, Normality):
+            raise BustleError(
+                "task=anomaly takes model=default, cascade, fcnn or resnet50, or a Normality of your own."
+            )
+        self.spec, self.sampling, self.smoothing, self.device = spec, sampling, smoothing, device
+        self.model, self.calibration = model.to(device).eval(), Calibration()
+        self.fps, self.native_fps, self.hop = sampling.fps, sampling.native_fps, sampling.step
+        self.window = (model.history + 2 * (model.reach + smoothing) + 1) * self.hop
+        self.delay = (model.reach + smoothing + LIVE_CHUNK + 1) * self.hop
+
+    def _describe(self, frames: Tensor, flow: Tensor | None) -> Tensor:
+        return self.model.describe(frames.to(self.device), None if flow is None else flow.to(self.device))
+
+    def chunks(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[list[Described]]:
+        """Descriptions, as many at a time as the model's forward pass takes."""
+        model, chunk = self.model, LIVE_CHUNK if viewing.live else CHUNK
+        described = self.sampling.described(
+            frames, self._describe, history=model.history, flow=model.needs_flow, chunk=chunk, threads=viewing.threads
+        )
+        return with_context(described, model.reach, 1 if viewing.live else chunk)
+
+    def _heat(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[tuple[float, float, np.ndarray, float]]:
+        for chunk in self.chunks(frames, viewing):
+            with torch.no_grad():
+                maps = self.model(torch.stack([one.values for one in chunk])).cpu().double().numpy()
+            for one, heat in zip(chunk[self.model.reach :], maps, strict=False):
+                yield one.start, one.end, heat, float(heat.max())
+
+    def raw(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[tuple[float, float, np.ndarray]]:
+        """Start, end and heat. A map is shifted so that its peak is the mean of the peaks around it in time."""
+        for near in with_context(self._heat(frames, viewing), self.smoothing, 1):
+            peaks = [peak for *_, peak in near]
+            for at in range(self.smoothing, len(near) - self.smoothing):
+                start, end, heat, peak = near[at]
+                around = peaks[at - self.smoothing : at + self.smoothing + 1]
+                yield start, end, heat + (sum(around) / len(around) - peak)
+
+    def watch(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[Moment]:
+        for start, end, raw in self.raw(frames, viewing):
+            score = float((heat := self.calibration(raw)).max())
+            yield Moment(start, end, np.array([1 - score, score]), [Finding(1, score)], heat)
+
+    def save(self, path: Path) -> None:
+        about = {"classes": self.classes, "model": self.spec, "smoothing": self.smoothing}
+        write_weights(
+            path, self.model, about | {"sampling": asdict(self.sampling), "calibration": asdict(self.calibration)}
+        )
+
+    @classmethod
+    def load(cls, path: Path, about: dict[str, Any], device: str) -> "Detector":
+        detector = cls(about["model"], Sampling(**about["sampling"]), about["smoothing"], device, pretrained=False)
+        detector.model.load_state_dict(load_file(path))
+        detector.calibration = Calibration(**about["calibration"])
+        return detector

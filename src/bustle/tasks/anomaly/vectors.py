@@ -1,0 +1,84 @@
+"""The supervised method's inputs: each frame's motion vectors, cached, and drawn as images on the device."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bustle.data.cache import content_key, create_entry, entry_path, is_cached
+from bustle.data.ingest import Clip
+from bustle.data.loading import Draw, Labelled
+from bustle.data.recordings import timeline_of
+from bustle.flow import LucasKanadeSettings
+from bustle.models.fcnn import TILE, DrawVectors, motion_vectors
+from bustle.parallel import cores, one_torch_thread, thread_map
+from bustle.progress import track
+from bustle.tasks.anomaly.sampling import Described, Sampling
+from bustle.tasks.clip import Blueprint
+
+if TYPE_CHECKING:
+    from bustle.video import Frame
+
+
+class CachedVectors(Labelled):
+    def __init__(self, places: Sequence[tuple[Path, int]], labels: Sequence[int], side: int) -> None:
+        super().__init__(labels)
+        self._places, self._side = places, side
+
+    def _inputs(self, draws: Sequence[Draw]) -> Tensor:
+        count = 2 * self._side**2
+        places = (self._places[index] for index, _ in draws)
+        vectors = [np.fromfile(entry, np.float16, count, offset=2 * count * frame) for entry, frame in places]
+        return torch.from_numpy(np.stack(vectors).reshape(-1, self._side, self._side, 2))
+
+
+@dataclass(frozen=True)
+class VectorBlueprint(Blueprint):
+    """Its samples are single frames. The image's side is `clip.size`."""
+
+    sampling: Sampling = field(kw_only=True)
+
+    def describe(self, frames: Tensor, flow: Tensor | None) -> Tensor:
+        assert flow is not None
+        return motion_vectors(flow, self.clip.size // TILE).half()
+
+    def vectors(self, frames: Iterable["Frame"], chunk: int, threads: int) -> Iterator[Described]:
+        return self.sampling.described(frames, self.describe, history=1, flow=True, chunk=chunk, threads=threads)
+
+    def _entry(self, video: Path) -> Path:
+        settings = asdict(self.sampling), asdict(LucasKanadeSettings()), self.clip.size
+        return entry_path("vectors", content_key(video), *settings)
+
+    def fill_cache(self, clips: Sequence[Clip], device: str) -> None:
+        """A block for every frame. One that is dropped or lost takes a neighbour's."""
+        missing = [
+            path for path in dict.fromkeys(clip.sample.path for clip in clips) if not is_cached(self._entry(path))
+        ]
+
+        def compute(path: Path) -> None:
+            from bustle.video import decode, unbroken
+
+            line, threads = timeline_of(path), max(cores() // len(missing), 1)
+            with create_entry(self._entry(path)) as entry:
+                for run in unbroken(decode(path)):
+                    for found in self.vectors(run, 16, threads):
+                        block = found.values.numpy().tobytes()
+                        for _ in range(line.index_at(found.end) - len(entry)):
+                            entry.append(block)
+                for _ in range(len(line) - len(entry)):
+                    entry.append(block)
+
+        with one_torch_thread(), track("Computing motion vectors", len(missing)) as advance:
+            for _ in thread_map(compute, missing):
+                advance()
+
+    def dataset(self, clips: Sequence[Clip], labels: Sequence[int]) -> Labelled:
+        entries = {path: self._entry(path) for path in {clip.sample.path for clip in clips}}
+        return CachedVectors([(entries[c.sample.path], c.sample.start) for c in clips], labels, self.clip.size // TILE)
+
+    def to_input(self) -> Callable[[Tensor], Tensor]:
+        return DrawVectors()

@@ -1,0 +1,118 @@
+"""Labelling a stream of frames with a clip classifier, in sliding windows."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from bustle.data import frame_codec
+from bustle.data.feature_stage import encode_clip, frames_in
+from bustle.data.flow_stage import flow_blocks
+from bustle.data.window_shim import window_of
+from bustle.models.views import SNIPPET, ClipViews
+from bustle.parallel import thread_map
+from bustle.tasks.classifier import Classifier
+from bustle.tasks.ensemble import Ensemble
+from bustle.tasks.watch import Finding, Moment, Viewing, sliding
+
+if TYPE_CHECKING:
+    from bustle.video import Frame
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A frame, a snippet or a window."""
+
+    start: float
+    end: float
+    content: Any
+
+
+class ClipScorer(Ensemble):
+    """Overlapping windows share their work: each frame's flow, and each snippet's features, are computed once."""
+
+    def __init__(self, classifiers: Sequence[Classifier], device: str) -> None:
+        super().__init__(classifiers, device)
+        blueprint = classifiers[0].blueprint
+        assert self.fps
+        self._form = form = blueprint.clip
+        self._length = max(round(blueprint.pace.seconds * self.fps), form.frames) if self.encoder else form.frames
+        parts = self.encoder.snippets if isinstance(self.encoder, ClipViews) else 2
+        self._stride = max(round(self._length / parts), 1)
+        self.window, self.hop = self._length / self.fps, self._stride / self.fps
+        self.delay = self.window / 2
+
+    def _encoded(self, frames: Iterable["Frame"], fps: float | None) -> Iterator[_Piece]:
+        """As the cache would hold them."""
+        from bustle.video import Resampler
+
+        clock = Resampler(fps)
+        for frame in frames:
+            if repeats := clock.repeats(frame):
+                block = frame_codec.encode(frame.rgb((self._form.size,) * 2))
+                yield from [_Piece(frame.time, frame.time + max(frame.duration, 1 / (fps or np.inf)), block)] * repeats
+
+    def _score(self, blocks: dict[str, list[bytes]]) -> np.ndarray:
+        if self.encoder:
+            inputs = {"rgb": encode_clip(blocks["rgb"], self._form, self.encoder)}
+        else:
+            inputs = {modality: window_of(blocks[modality], self._form, modality) for modality in self.modalities}
+        return self.scores({modality: torch.from_numpy(one[None]) for modality, one in inputs.items()})[0]
+
+    def _moment(self, start: float, end: float, scores: np.ndarray) -> Moment:
+        return Moment(start, end, scores, [Finding.of(scores, self.normal)])
+
+    def judge_clip(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[Moment]:
+        pieces = list(self._encoded(frames, self._form.fps))
+        blocks = {"rgb": [piece.content for piece in pieces]}
+        if "flow" in self.modalities:
+            blocks["flow"] = list(flow_blocks(blocks["rgb"], self._form.size, viewing.threads))
+        yield self._moment(pieces[0].start, pieces[-1].end, self._score(blocks))
+
+    def _by_snippets(self, frames: Iterator[_Piece], viewing: Viewing) -> Iterator[_Piece]:
+        encoder: Any = self.encoder
+
+        def describe(own: list[_Piece]) -> _Piece:
+            wanted = np.minimum(max(len(own) - SNIPPET, 0) // 2 + np.arange(SNIPPET), len(own) - 1)
+            with torch.inference_mode():
+                snippet = frames_in([piece.content for piece in own], wanted[None], self._form.size)
+                return _Piece(own[0].start, own[-1].end, encoder.describe(snippet, encoder.flow_of(snippet)))
+
+        cuts = sliding(frames, max(self._stride, SNIPPET), self._stride, to_the_end=not viewing.live)
+        snippets = thread_map(describe, cuts, viewing.threads, ahead=2)
+        for own in sliding(snippets, encoder.snippets, 1, to_the_end=not viewing.live):
+            features = encoder.combine(*map(torch.cat, zip(*(piece.content for piece in own), strict=True)))
+            yield _Piece(own[0].start, own[-1].end, self.scores({"rgb": features[None]})[0])
+
+    def _by_windows(self, frames: Iterator[_Piece], viewing: Viewing) -> Iterator[_Piece]:
+        def with_flow(pair: tuple[_Piece, _Piece]) -> _Piece:
+            flow = next(flow_blocks([piece.content for piece in pair], self._form.size))
+            return _Piece(pair[0].start, pair[1].end, {"rgb": pair[0].content, "flow": flow})
+
+        def score(own: list[_Piece]) -> _Piece:
+            blocks = {modality: [piece.content[modality] for piece in own] for modality in self.modalities}
+            return _Piece(own[0].start, own[-1].end, self._score(blocks))
+
+        if "flow" in self.modalities:
+            steps = thread_map(with_flow, itertools.pairwise(frames), viewing.threads)
+        else:
+            steps = (_Piece(piece.start, piece.end, {"rgb": piece.content}) for piece in frames)
+        windows = sliding(steps, self._length, self._stride, to_the_end=not viewing.live)
+        return thread_map(score, windows, viewing.threads, ahead=1)
+
+    def watch(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[Moment]:
+        """The time between two windows' middles gets the mean of their scores."""
+        score = self._by_snippets if isinstance(self.encoder, ClipViews) else self._by_windows
+        before, reached = None, 0.0
+        for window in score(self._encoded(frames, self.fps), viewing):
+            middle = (window.start + window.end) / 2
+            if before is None:
+                yield self._moment(window.start, middle, window.content)
+            else:
+                yield self._moment(reached, middle, (before.content + window.content) / 2)
+            before, reached = window, middle
+        if before and not viewing.live:
+            yield self._moment(reached, before.end, before.content)

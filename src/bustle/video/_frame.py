@@ -1,0 +1,93 @@
+"""A decoded frame, and its pixels as a player shows them."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from bustle.errors import BustleError
+
+_SMOOTH = "AREA"
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A decoded frame. Its pixels are converted only when asked for, so skipping it is cheap."""
+
+    index: int  # Its place in the video. A frame that does not decode keeps its number.
+    time: float  # Seconds since the first frame, by timestamp.
+    duration: float
+    shape: tuple[int, int]  # (height, width) as shown: that of the video's first frame.
+    _picture: av.VideoFrame
+
+    def rgb(self, shape: tuple[int, int] | None = None, box_xywh: Box | None = None) -> np.ndarray:
+        """uint8 (H, W, 3), cropped to a box given in fractions of the frame, then resized to `shape`."""
+        if box_xywh is None:
+            return _convert(self._picture, shape or self.shape)
+        return crop(self.rgb(), box_xywh, shape)
+
+    def grey(self, shape: tuple[int, int] | None = None) -> np.ndarray:
+        """uint8 (H, W)."""
+        return _convert(self._picture, shape or self.shape, "gray")
+
+    def repeats(self, other: "Frame") -> bool:
+        """Whether the picture is exactly the other's, as when a camera has frozen."""
+        return np.array_equal(_every_fourth_row(self._picture), _every_fourth_row(other._picture))
+
+
+def crop(rgb: np.ndarray, box_xywh: Box, shape: tuple[int, int] | None = None) -> np.ndarray:
+    (height, width, _), (x, y, w, h) = rgb.shape, box_xywh
+    part = np.ascontiguousarray(rgb[_span(y, h, height), _span(x, w, width)])
+    return _convert(av.VideoFrame.from_ndarray(part, format="rgb24"), shape) if shape else part
+
+
+@lru_cache(maxsize=256)
+def _scaler(thread: int, *conversion: object) -> VideoReformatter:
+    """Setting one up costs more than a small frame does, and two threads cannot share one."""
+    return VideoReformatter()
+
+
+def _span(start: float, length: float, size: int) -> slice:
+    first = min(max(round(start * size), 0), size - 1)
+    return slice(first, max(round((start + length) * size), first + 1))
+
+
+def _quarter_turns(picture: av.VideoFrame) -> int:
+    return round(picture.rotation / 90) % 4
+
+
+def _convert(picture: av.VideoFrame, shape: tuple[int, int], layout: str = "rgb24") -> np.ndarray:
+    turns = _quarter_turns(picture)
+    height, width = shape[::-1] if turns % 2 else shape
+    scaler = _scaler(threading.get_ident(), picture.width, picture.height, width, height, layout)
+    scaled = scaler.reformat(picture, width, height, layout, interpolation=_SMOOTH, threads=1)
+    return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), turns))
+
+
+def shown_shape(picture: av.VideoFrame, pixel_aspect: float) -> tuple[int, int]:
+    shape = picture.height, max(round(picture.width * pixel_aspect), 1)
+    return shape[::-1] if _quarter_turns(picture) % 2 else shape
+
+
+def _every_fourth_row(picture: av.VideoFrame) -> np.ndarray:
+    """Of the first plane, without the padding after each row."""
+    plane, bits = picture.planes[0], picture.format.padded_bits_per_pixel
+    rows = np.frombuffer(memoryview(plane), np.uint8)[: plane.height * plane.line_size].reshape(plane.height, -1)
+    return rows[::4, : picture.width * (1 if picture.format.is_planar else bits // 8)]
+
+
+def from_array(frames: np.ndarray, fps: float) -> Iterator[Frame]:
+    """uint8 RGB (T, H, W, 3), or grey (T, H, W)."""
+    if frames.dtype != np.uint8 or frames.ndim < 3 or frames.shape[3:] not in {(), (3,)} or 0 in frames.shape:
+        raise BustleError(f"Frames must be uint8 (T, H, W, 3) or (T, H, W), not {frames.dtype} {frames.shape}.")
+    if not 0 < fps <= 1000:
+        raise BustleError(f"fps must be above 0 and at most 1000, not {fps}.")
+    layout = "rgb24" if frames.ndim == 4 else "gray"
+    pictures = (av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format=layout) for pixels in frames)
+    return (Frame(i, i / fps, 1 / fps, frames.shape[1:3], picture) for i, picture in enumerate(pictures))
