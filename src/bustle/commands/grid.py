@@ -8,16 +8,19 @@ from pathlib import Path
 from bustle import __version__
 from bustle.data.cache import key_of
 from bustle.errors import BustleError
+from bustle.report import wandb_content
 from bustle.report.grid_report import TABLE_FILES, publish_grid
+from bustle.report.loggers import LOGS, write_logs
+from bustle.report.page import PAGE
 from bustle.report.results import Result, Results
 from bustle.report.run_report import publish, run_notes
+from bustle.report.table_folder import TABLE_RECORD, Table, describe
+from bustle.report.tracking import WANDB, Destination, is_logged, track
 from bustle.runs.experiment import Experiment
 from bustle.runs.folder import RECORD, Run, read_json, write_json
 from bustle.runs.plan import Cell
 from bustle.runs.store import Store, exclusive, require_ours
 from bustle.runs.sweep import Sweep, placed, quiet_libraries
-
-_MARKER = "table.json"
 
 
 def _about(some: Sequence[Cell], every: Sequence[Cell]) -> str:
@@ -25,6 +28,20 @@ def _about(some: Sequence[Cell], every: Sequence[Cell]) -> str:
     shared = [(axis, value) for axis, value in some[0].axes.items() if all(c.axes[axis] == value for c in some)]
     telling = [f"{axis}={value}" for axis, value in shared if any(cell.axes[axis] != value for cell in every)]
     return f"{', '.join(telling)}: " if telling else ""
+
+
+def _log(table: Table, cells: Sequence[Cell], *, changed: bool) -> None:
+    """The summary run, and what this command asks for of the cells that it kept from an earlier one."""
+    destination = Destination(**asdict(cells[0].recipe.wandb))
+    for cell, result in zip(cells, table.results.cells, strict=False):
+        if not (run := result.run):
+            continue
+        if not (run.folder / LOGS).exists():
+            write_logs(run, cell.recipe.logger)
+        if destination.mode != "disabled" and not is_logged(run.folder, destination):
+            track(wandb_content.of_run(run, table.group, result.axes), destination, run.folder)
+    if destination.mode != "disabled" and (changed or not is_logged(table.folder, destination)):
+        track(wandb_content.of_table(table), destination, table.folder)
 
 
 def run_grid(
@@ -40,13 +57,16 @@ def run_grid(
     notes: Sequence[str] = (),
 ) -> bool:
     """True if no cell failed. `departures` says how a cell differs from the paper's."""
-    require_ours(out, _MARKER, (*TABLE_FILES, RECORD))
-    if (out / _MARKER).exists() and (other := read_json(out / _MARKER).get("name")) != name:
+    require_ours(out, TABLE_RECORD, (*TABLE_FILES, WANDB, RECORD))
+    if (out / TABLE_RECORD).exists() and (other := read_json(out / TABLE_RECORD).get("name")) != name:
         raise BustleError(f"{out} holds the results of {other}. Choose another --out.")
-    jobs = [placed(job, out / job.cell.name, out, name) for job in sweep.plan()]
+    planned = sweep.plan()
     with exclusive(out):
-        earlier = read_json(out / _MARKER) if (out / _MARKER).exists() else {}
-        write_json(out / _MARKER, {"name": name})
+        earlier = read_json(out / TABLE_RECORD) if (out / TABLE_RECORD).exists() else {}
+        # Two sweeps are two groups in W&B, and a table keeps its group when it is moved.
+        record = {"name": name, "group": earlier.get("group") or f"{name}-{key_of(str(out))[:6]}"}
+        write_json(out / TABLE_RECORD, record)
+        jobs = [placed(job, out / job.cell.name, out, record["group"]) for job in planned]
         outcomes = sweep.run(jobs, Store(out, shared, fresh=fresh), publish)
 
         cells, differences = [], []
@@ -64,7 +84,9 @@ def run_grid(
 
         written = [(o.cell.name, (o.folder / RECORD).stat().st_mtime_ns) for o in outcomes]
         stamp = key_of(__version__, asdict(experiment), results.notes, written)
+        changed = stamp != earlier.get("stamp")
         with quiet_libraries():
-            publish_grid(out, results, page=stamp != earlier.get("stamp") or not (out / "report.html").exists())
-        write_json(out / _MARKER, {"name": name, "stamp": stamp})
+            publish_grid(out, results, page=changed or not (out / PAGE).exists())
+            _log(Table(out, record["group"], results), sweep.cells, changed=changed)
+        write_json(out / TABLE_RECORD, record | {"stamp": stamp} | describe(results))
     return not any(outcome.error for outcome in outcomes)

@@ -8,6 +8,8 @@ from bustle.commands.grid import run_grid
 from bustle.commands.request import Request
 from bustle.errors import BustleError
 from bustle.progress import say
+from bustle.report.index_page import Entry, require_free, write_index
+from bustle.report.page import PAGE
 from bustle.report.results import Result
 from bustle.report.text_table import TextTable
 from bustle.runs.experiment import Experiment, select, where_to_get
@@ -15,7 +17,7 @@ from bustle.runs.folder import Run
 from bustle.runs.plan import Cell
 from bustle.runs.sources import USERS_OWN, Source
 
-_NO_DEPARTURE = {"scale", "protocol", "seed", "machine", "wandb"}
+_NO_DEPARTURE = {"scale", "protocol", "seed", "machine", "wandb", "logger"}
 
 
 def _sources(request: Request, experiment: Experiment, *, asked_by_name: bool) -> list[Source]:
@@ -77,28 +79,30 @@ def reproduce(arguments: Namespace) -> bool:
         return True
     tables, request = select(arguments.table), Request(arguments)
     one, root = arguments.table in tables, arguments.out or request.home()
-    summary, succeeded = [], True
+    index = root / ("" if arguments.table == "all" else arguments.table) / "index.html"
+    if not one:
+        require_free(index)
+    entries = []
     for name, experiment in tables.items():
         out = root if one and arguments.out else root / name
         if not (sources := _sources(request, experiment, asked_by_name=one)):
-            summary.append([name, "skipped", _missing_note(experiment.datasets)])
+            entries.append(Entry(name, experiment, "skipped", _missing_note(experiment.datasets)))
             continue
         say(f"{name}: {experiment.title}")
         try:
             done = _run_table(request, name, experiment, sources, out, root, arguments.fresh)
-            lacking = [
-                layout for layout in experiment.datasets if request.paths and layout not in {s.layout for s in sources}
-            ]
-            summary.append(
-                [name, "done" if done else "cells failed", f"{out / 'report.html'} {_missing_note(lacking)}"]
-            )
         except BustleError as error:
             if one:
                 raise
-            done = False
-            summary.append([name, "failed", str(error)])
-        succeeded &= done
+            entries.append(Entry(name, experiment, "failed", str(error)))
+            continue
+        lacking = [layout for layout in experiment.datasets if layout not in {source.layout for source in sources}]
+        details = _missing_note(lacking) if request.paths else ""
+        entries.append(Entry(name, experiment, "done" if done else "cells failed", details, out))
     if not one:
+        write_index(index, entries)
+        rows = [[e.name, e.outcome, f"{e.folder / PAGE if e.folder else ''} {e.details}".strip()] for e in entries]
         title = "Tables" if request.paths else "Tables (simulated footage)"
-        TextTable(title, ["name", "outcome", "details"], summary, 3).show()
-    return succeeded
+        TextTable(title, ["name", "outcome", "details"], rows, 3).show()
+        print(f"Index: {index}")
+    return all(entry.outcome in {"done", "skipped"} for entry in entries)

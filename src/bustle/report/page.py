@@ -1,93 +1,88 @@
-"""One HTML file that opens offline."""
+"""A report: one HTML file that opens offline, and the same tables and figures for a manuscript."""
 
-import base64
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
+from typing import Any
 
-import jinja2
-import numpy as np
-
-from bustle import __version__
 from bustle.files import write_text
+from bustle.report.clips import Clips
+from bustle.report.interactive import plotly_spec
+from bustle.report.markup import packed, plotly_js, render
+from bustle.report.plot import Panel, Plot
 from bustle.report.results import Results
-from bustle.report.tables import figure as text
-from bustle.report.tables import heading
-from bustle.report.text_table import TextTable
-from bustle.runs.experiment import Figure
+from bustle.report.text_table import TextTable, latex_document, markdown_document
+
+PAGE, FIGURES = "report.html", "figures"
+REPORT_FILES = (PAGE, FIGURES, "results.csv", "results.md", "results.tex")
+_MOST_ROWS = 1000
+
+
+def _panel_content(panel: Panel, clips: Clips) -> dict[str, Any]:
+    content = plotly_spec(panel) | {
+        "title": panel.title,
+        "series": [[series.name, series.number] for series in panel.series],
+        "axes": [panel.x_title, panel.y_title],
+    }
+    if panel.run:
+        content["run"], positions = clips.place_of(panel.run)
+        content["clips"] = [[positions[one] for one in series.ids] for series in panel.series]
+    return content
+
+
+def _plot_content(plot: Plot, clips: Clips) -> dict[str, Any]:
+    return {
+        "kind": plot.kind,
+        "columns": plot.columns,
+        "legend": [[series.name, series.number, series.colour] for series in plot.legend],
+        "panels": [_panel_content(panel, clips) for panel in plot.panels],
+    }
 
 
 @dataclass(frozen=True)
-class Matrix:
+class Report:
     title: str
-    classes: Sequence[str]
-    counts: np.ndarray
+    subtitle: str
+    results: Results
+    tables: Sequence[TextTable]
+    plots: Sequence[Plot]
+    appendix: Sequence[TextTable] = ()
 
-    @property
-    def ratios(self) -> np.ndarray:
-        return self.counts / np.maximum(self.counts.sum(1, keepdims=True), 1)
+    def _written(self) -> list[TextTable]:
+        return [table.cut(_MOST_ROWS) for table in (*self.tables, *self.appendix)]
 
+    def write_page(self, folder: Path) -> None:
+        clips, library = Clips(), plotly_js()
+        for name, run in self.results.named():
+            clips.add(name, run)
+        content = clips.content() | {"plots": [_plot_content(plot, clips) for plot in self.plots if library]}
+        content["stamp"], stills = self.results.stamp, []
+        if not library:
+            from bustle.report.manuscript import png_of
 
-@dataclass(frozen=True)
-class Picture:
-    title: str
-    png: bytes = b""
-    matrices: Sequence[Matrix] = ()
+            stills = [png_of(plot, self.results.stamp) for plot in self.plots]
+        tables = self._written()
+        page = render(
+            "report.html",
+            report=self,
+            results=self.results,
+            tables=tables[: len(self.tables)],
+            appendix=tables[len(self.tables) :],
+            stills=stills,
+            library=library,
+            content=packed(json.dumps(content, separators=(",", ":"), allow_nan=False).encode()),
+        )
+        write_text(folder / PAGE, page)
 
+    def write_figures(self, folder: Path) -> None:
+        from bustle.report.manuscript import save_figures
 
-def draw(results: Results, figure: Figure) -> Picture | None:
-    """None if no finished cell has what the figure shows."""
-    from bustle.report import plots
+        save_figures(folder / FIGURES, self.plots, self.results.stamp)
 
-    chosen = [(cell, run) for cell, run in results.finished if cell.matches(figure.where)]
-    needs = {"tsne": "embedding.csv", "curves": "history.csv"}.get(figure.kind, "metrics.json")
-    panels = [(results.name(cell), run) for cell, run in chosen if (run.folder / needs).exists()]
-    if not panels:
-        return None
-    title, stamp = results.titled(figure.title), "Simulated footage" if results.simulated else ""
-    if figure.kind == "confusion":
-        return Picture(title, matrices=[Matrix(name, run.classes, run.confusion) for name, run in panels])
-    if figure.kind == "bars":
-        charts = {
-            heading(metric): {name: (run.figures[metric], text(metric, run.figures[metric])) for name, run in panels}
-            for metric in figure.metrics
-        }
-        return Picture(title, plots.bars(charts, stamp))
-    if figure.kind == "grid":
-        across = results.experiment.columns or results.axes[-1]
-        series: dict[str, dict[str, float]] = {}
-        for cell, run in chosen:
-            series.setdefault(results.name(cell, without=[across]), {})[cell.axes[across]] = run.metrics["accuracy"]
-        return Picture(title, plots.lines(series, across, stamp))
-    return Picture(
-        title, plots.tsne(panels, stamp) if figure.kind == "tsne" else plots.curves(panels, figure.value, stamp)
-    )
+    def write_latex(self, path: Path) -> None:
+        write_text(path, latex_document(self._written(), self.results.notes))
 
-
-@cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("bustle.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    return environment.get_template("page.html")
-
-
-def write_page(
-    path: Path,
-    title: str,
-    results: Results,
-    tables: Sequence[TextTable | None],
-    figures: Sequence[Figure],
-    appendix: Sequence[TextTable | None],
-) -> None:
-    page = _template().render(
-        title=title,
-        results=results,
-        tables=filter(None, tables),
-        pictures=filter(None, (draw(results, figure) for figure in figures)),
-        appendix=filter(None, appendix),
-        version=__version__,
-    )
-    write_text(path, page)
+    def write_texts(self, folder: Path) -> None:
+        write_text(folder / "results.md", markdown_document(self._written(), self.results.notes))
+        self.write_latex(folder / "results.tex")

@@ -41,14 +41,21 @@ class Results:
     def simulated(self) -> bool:
         return any(run.metrics["synthetic"] for _, run in self.finished)
 
+    @property
+    def stamp(self) -> str:
+        """What every table and figure must say about the footage."""
+        if not self.simulated:
+            return ""
+        return f"{'' if all(run.metrics['synthetic'] for _, run in self.finished) else 'partly '}simulated footage"
+
     def titled(self, title: str) -> str:
-        return f"{title} (simulated footage)" if self.simulated else title
+        return f"{title} ({self.stamp})" if self.simulated else title
 
     def values(self, axis: str) -> list[str]:
         return list(dict.fromkeys(cell.axes[axis] for cell in self.cells))
 
     def label(self, axis: str, value: str) -> str:
-        plain = axis in {"data", "model", "loss", "modality", "protocol"}
+        plain = axis in {"data", "model", "loss", "modality", "protocol", "run"}
         return self.experiment.labels.get(value, value if plain else f"{axis}={value}")
 
     def name(self, cell: Result, without: Iterable[str] = ()) -> str:
@@ -56,6 +63,9 @@ class Results:
         return ", ".join(self.label(axis, cell.axes[axis]) for axis in shown) or (
             cell.run.record["dataset"] if cell.run else ""
         )
+
+    def named(self, where: Mapping[str, Any] | None = None) -> list[tuple[str, Run]]:
+        return [(self.name(cell), run) for cell, run in self.finished if cell.matches(where or {})]
 
     def grouped(
         self, axes: Sequence[str], cells: Iterable[Result] | None = None

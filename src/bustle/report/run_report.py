@@ -1,25 +1,25 @@
-"""What a single run publishes: its page, its W&B run, and its summary in the terminal."""
+"""What a single run publishes: its page, its figures, its logs, and its summary in the terminal."""
 
-from bustle.report import tables
-from bustle.report.page import write_page
+from bustle.report import run_tables, tables
+from bustle.report.figures import STANDARD, plots_of
+from bustle.report.loggers import write_logs
+from bustle.report.measures import samples
+from bustle.report.page import FIGURES, PAGE, Report
 from bustle.report.results import Result, Results
-from bustle.report.tracking import log_to_wandb
-from bustle.runs.experiment import Experiment, Figure
+from bustle.report.settings import config_of, summary_of
+from bustle.report.text_table import TextTable
+from bustle.report.tracking import track_run
+from bustle.runs.experiment import Experiment
 from bustle.runs.folder import Run
 
-_FIGURES = (
-    Figure("Confusion matrix", "confusion"),
-    Figure("t-SNE of the test clips' features", "tsne"),
-    Figure("Loss by epoch", "curves"),
-)
+TERMINAL_ROWS = 120
 
 
 def run_notes(run: Run) -> list[str]:
     metrics, notes = run.metrics, list(run.record["notes"])
-    if metrics["seen_scene_share"]:
-        share = metrics["seen_scene_share"]
-        notes.append(f"{share:.0%} of the test {tables.samples(run)} come from a scene that training also has.")
-    if metrics["n_skipped"]:
+    if share := metrics.get("seen_scene_share"):
+        notes.append(f"{share:.0%} of the test {samples(run)} come from a scene that training also has.")
+    if metrics.get("n_skipped"):
         notes.append(f"Left out: {metrics['n_skipped']:,}. Each run's skipped.csv gives the paths and the causes.")
     if metrics.get("n_padded"):
         notes.append(f"Shorter than the model's window, and padded: {metrics['n_padded']:,} of the clips.")
@@ -30,26 +30,34 @@ def _alone(run: Run) -> Results:
     return Results(Experiment(), [Result({}, run)], run_notes(run))
 
 
-def write_run_page(run: Run) -> None:
+def _tables(results: Results, run: Run) -> list[TextTable]:
+    optional = [tables.leakage_table(results), run_tables.classes_table(results, run)]
+    return [run_tables.summary_table(results, run), *run_tables.own_tables(results), *filter(None, optional)]
+
+
+def run_report(run: Run) -> Report:
     results = _alone(run)
-    leading = [tables.summary_table(results, run), tables.leakage_table(results), tables.classes_table(results, run)]
-    write_page(
-        run.folder / "report.html", run.record["name"], results, leading, _FIGURES, [tables.skipped_table(results)]
-    )
+    about = " · ".join(f"{name} {value}" for name, value in summary_of(run).items())
+    appendix = list(filter(None, [tables.skipped_table(results)]))
+    return Report(run.record["name"], about, results, _tables(results, run), plots_of(results, STANDARD), appendix)
+
+
+def write_run_page(run: Run) -> None:
+    run_report(run).write_page(run.folder)
 
 
 def publish(run: Run) -> None:
-    write_run_page(run)
-    log_to_wandb(run)
+    (report := run_report(run)).write_page(run.folder)
+    if not run.record.get("group"):  # A cell's figures are among those of its table.
+        report.write_figures(run.folder)
+        report.write_latex(run.folder / FIGURES / "tables.tex")
+    write_logs(run, config_of(run).get("logger"))
+    track_run(run)
 
 
 def show_run(run: Run) -> None:
     results = _alone(run)
-    for table in (
-        tables.classes_table(results, run),
-        tables.summary_table(results, run),
-        tables.leakage_table(results),
-    ):
-        if table:
-            table.show()
-    print(*results.notes, f"Report: {run.folder / 'report.html'}", sep="\n")
+    summary, *others = _tables(results, run)
+    for table in (*reversed(others), summary):  # The summary comes last, where it stays in view.
+        table.cut(TERMINAL_ROWS).show()
+    print(*results.notes, f"Report: {run.folder / PAGE}", sep="\n")

@@ -1,39 +1,13 @@
-"""The tables of a report."""
+"""The tables of a grid."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from bustle.report.claims import Verdict
+from bustle.report.claims import Verdict, judge
+from bustle.report.measures import INTERVALS, NOT_APPLICABLE, UNKNOWN, figure, heading, is_fraction, with_interval
 from bustle.report.results import Result, Results
 from bustle.report.text_table import TextTable
-from bustle.runs.folder import Run
-
-UNKNOWN, NOT_APPLICABLE = "unknown", "–"
-_COSTS = {
-    "parameters": ("parameters (M)", 1e-6),
-    "gflops": ("GFLOPs", 1),
-    "dataset_mb": ("dataset (MB)", 1),
-    "milliseconds": ("ms a sample", 1),
-}
-
-
-def figure(metric: str, value: float | None, sign: str = "") -> str:
-    if value is None:
-        return NOT_APPLICABLE
-    if metric in _COSTS:
-        return f"{value * _COSTS[metric][1]:{sign},.{1 if metric != 'gflops' else 2}f}"
-    return f"{value:{sign}.2f}" if metric.endswith("loss") else f"{100 * value:{sign}.1f}"
-
-
-def heading(name: str) -> str:
-    if name in _COSTS:
-        return _COSTS[name][0]
-    return {"f1": "F1", "auc": "AUC", "eer": "EER"}.get(name, name.replace("_", " "))
-
-
-def samples(run: Run) -> str:
-    return "crops" if run.record["crops"] else "clips"
 
 
 def _values(cells: Sequence[Result], metric: str) -> list[float]:
@@ -49,13 +23,10 @@ def _measured(cells: Sequence[Result], metric: str) -> str:
         spread = figure(metric, float(np.std(values, ddof=1)) if len(values) > 1 else None)
         short = f" ({len(values)} of {len(cells)} seeds)" if len(values) < len(cells) else ""
         return f"{figure(metric, float(np.mean(values)))} ± {spread}{short}"
-    if metric != "accuracy":
-        return figure(metric, values[0])
-    low, high = (100 * runs[0].metrics[f"accuracy_{end}"] for end in ("low", "high"))
-    return f"{figure(metric, values[0])} ({low:.0f}–{high:.0f})"
+    return with_interval(runs[0], metric)
 
 
-def _published(results: Results, cells: Sequence[Result], across: list[str], metric: str) -> str:
+def published_text(results: Results, cells: Sequence[Result], across: list[str], metric: str) -> str:
     texts = []
     for alike in results.grouped(across, cells).values():
         value = results.published(alike[0], metric)
@@ -66,8 +37,10 @@ def _published(results: Results, cells: Sequence[Result], across: list[str], met
     return UNKNOWN if set(texts) == {UNKNOWN} else " / ".join(texts)
 
 
-def main_table(results: Results) -> TextTable:
+def main_table(results: Results) -> TextTable | None:
     experiment = results.experiment
+    if not experiment.metrics:
+        return None
     across = [experiment.columns] if experiment.columns in results.axes else []
     protocols = ["protocol"] if "protocol" in results.axes else []
     down = [axis for axis in results.axes if axis not in {*across, *protocols, "seed"}]
@@ -90,34 +63,33 @@ def main_table(results: Results) -> TextTable:
             row = [experiment.labels.get(value, value) for value in values] + ([heading(metrics[0])] if stacked else [])
             for metric in metrics:
                 row += [_measured(by_column.get(column, []), metric) for column in columns]
-                row += [_published(results, cells, across, metric)] if experiment.paper else []
+                row += [published_text(results, cells, across, metric)] if experiment.paper else []
             rows.append(row)
     for name, value in experiment.cited.items():
-        rows.append([name, *[""] * (len(down) - 1), *["cited, not run"] * len(columns), figure("accuracy", value)])
+        first = experiment.metrics[0]
+        row = [name, *[""] * (len(down) - 1), *([heading(first)] if stacked else [])]
+        rows.append([*row, *["cited, not run"] * len(columns), figure(first, value)])
 
-    caption = (
-        "Percentages."
-        if not any(m.endswith("loss") or m in _COSTS for m in experiment.metrics)
-        else "Accuracies are percentages."
-    )
+    fractions = [is_fraction(metric) for metric in experiment.metrics]
+    caption = "Percentages." if all(fractions) else "Accuracies and other shares are percentages." * any(fractions)
     if "seed" in results.axes:
         caption += " Mean ± standard deviation over seeds."
-    else:
-        caption += " In brackets, the 95% interval from resampling scenes."
-    return TextTable(results.titled(experiment.title), header, rows, len(names), caption)
+    elif any(f"{metric}_low" in run.metrics for _, run in results.finished for metric in experiment.metrics):
+        caption += f" {INTERVALS}"
+    return TextTable(results.titled(experiment.title), header, rows, len(names), caption.strip())
 
 
 def leakage_table(results: Results) -> TextTable | None:
     rows = [
         [
             results.name(cell),
-            *(figure(name, run.metrics[name]) for name in ("accuracy", "seen_scene_share", "unseen_accuracy")),
+            *(figure(name, run.metrics.get(name)) for name in ("accuracy", "seen_scene_share", "unseen_accuracy")),
             str(run.metrics["n_unseen"]),
         ]
         for cell, run in results.finished
-        if run.metrics["protocol"] == "paper" or run.metrics["seen_scene_share"]
+        if "n_unseen" in run.metrics and (run.metrics["protocol"] == "paper" or run.metrics["seen_scene_share"])
     ]
-    header = ["cell", "accuracy", "tested with its scene in training", "accuracy on the others", "others"]
+    header = ["run", "accuracy", "tested with its scene in training", "accuracy on the others", "others"]
     return TextTable(results.titled("Leakage"), header, rows, caption="Percentages, and a count.") if rows else None
 
 
@@ -143,7 +115,7 @@ def claims_table(results: Results, verdicts: Sequence[Verdict]) -> TextTable | N
 def sizes_table(results: Results) -> TextTable | None:
     rows = {}
     for cell, run in results.finished:
-        if "input" in run.record:
+        if "input" in run.record and "cost" in run.record:
             network = run.record["cost"]
             name = results.name(cell, without=("loss", "seed", "protocol"))
             shape = "×".join(map(str, run.record["input"]))
@@ -155,31 +127,6 @@ def sizes_table(results: Results) -> TextTable | None:
     return TextTable(results.experiment.model_sizes, header, list(rows.values()), caption=caption)
 
 
-def summary_table(results: Results, run: Run) -> TextTable:
-    metrics = run.metrics
-    names = [
-        name for name in ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc", "eer") if name in metrics
-    ]
-    caption = (
-        f"Percentages, on {metrics['n_test']:,} test {samples(run)} from {metrics['n_test_scenes']:,} scenes "
-        f"(protocol={metrics['protocol']}). In brackets, the 95% interval from resampling scenes."
-    )
-    if "fold_accuracy_sd" in metrics:
-        mean, spread = (figure("accuracy", metrics[f"fold_accuracy_{name}"]) for name in ("mean", "sd"))
-        caption += f" Accuracy over the folds: {mean} ± {spread}."
-    row = [_measured(results.cells, name) for name in names]
-    return TextTable(results.titled(f"Results on {run.record['dataset']}"), [*map(heading, names)], [row], 0, caption)
-
-
-def classes_table(results: Results, run: Run) -> TextTable:
-    measures = ("precision", "recall", "f1")
-    rows = [
-        [row["class"], row["n_test"], *(figure(m, float(row[m]) if int(row["n_test"]) else None) for m in measures)]
-        for row in run.rows("classes")
-    ]
-    return TextTable(results.titled("By class"), ["class", f"test {samples(run)}", *map(heading, measures)], rows)
-
-
 def counts_table(title: str, classes: Sequence[str], counts: np.ndarray) -> TextTable:
     rows = [[f"{i}. {name}", *map(str, row)] for i, (name, row) in enumerate(zip(classes, counts, strict=True), 1)]
     caption = f"Rows are true classes and columns predicted ones. Right: {np.trace(counts)} of {counts.sum()}."
@@ -189,3 +136,20 @@ def counts_table(title: str, classes: Sequence[str], counts: np.ndarray) -> Text
 def skipped_table(results: Results) -> TextTable | None:
     rows = {(row["path"], row["cause"]): None for _, run in results.finished for row in run.rows("skipped")}
     return TextTable("Clips left out", ["path", "cause"], list(rows), 2) if rows else None
+
+
+def _confusion_tables(results: Results) -> list[TextTable]:
+    published = results.experiment.published_confusion
+    if not published:
+        return []
+    ours = [
+        counts_table(results.titled(f"Ours: {results.name(cell)}"), run.classes, run.confusion)
+        for cell, run in results.finished
+    ]
+    return [*ours, counts_table("Published", list(published), np.array(list(published.values())))]
+
+
+def leading_tables(results: Results, verdicts: Sequence[Verdict] | None = None) -> list[TextTable]:
+    """The paper's table, and the tests of its claims."""
+    claims = claims_table(results, judge(results) if verdicts is None else verdicts)
+    return list(filter(None, [main_table(results), *_confusion_tables(results), claims]))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rich import box
 from rich.console import Console
@@ -33,6 +33,12 @@ class TextTable:
     name_columns: int = 1  # These are set flush left, and the figures after them flush right.
     caption: str = ""
 
+    def cut(self, most: int) -> "TextTable":
+        if len(self.rows) <= most:
+            return self
+        caption = f"{self.caption} The first {most:,} of {len(self.rows):,} rows.".strip()
+        return replace(self, rows=self.rows[:most], caption=caption)
+
     def show(self) -> None:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
         for index, name in enumerate(self.header):
@@ -60,3 +66,14 @@ class TextTable:
         return "\n".join(
             [*lines, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
         )
+
+
+def markdown_document(tables: Sequence[TextTable], notes: Sequence[str]) -> str:
+    """The notes follow the first table."""
+    parts = [table.markdown() for table in tables]
+    return "\n".join([*parts[:1], "".join(f"- {markdown_text(note)}\n" for note in notes), *parts[1:]])
+
+
+def latex_document(tables: Sequence[TextTable], notes: Sequence[str]) -> str:
+    parts = [table.latex(() if index else notes) for index, table in enumerate(tables)]
+    return "\n".join(["% Needs \\usepackage{booktabs}.", *parts])

@@ -1,66 +1,105 @@
-"""One W&B run for each run folder. Offline unless asked, and never with frames."""
+"""Logging to W&B: offline unless asked, and never with a login prompt."""
 
 import importlib.util
-import itertools
 import os
 import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import yaml
-
+from bustle.errors import BustleError
+from bustle.files import write_text
+from bustle.progress import say
+from bustle.report import wandb_content
+from bustle.report.settings import config_of
+from bustle.report.wandb_content import Content
 from bustle.runs.folder import Run
 
-
-def _log(wandb: Any, tracker: Any, run: Run, caption: str) -> None:
-    def moment(row: dict[str, str]) -> tuple[int, int]:
-        return int(row["fold"]), int(row["epoch"])
-
-    for (fold, epoch), rows in itertools.groupby(run.rows("history"), moment):
-        values = {f"{row['part']}/{name}": float(row[name]) for row in rows for name in ("loss", "bce", "accuracy")}
-        tracker.log({"fold": fold, "epoch": epoch, **values})
-    charts = {
-        "confusion_matrix": wandb.plot.confusion_matrix(
-            y_true=run.predictions.labels.tolist(),
-            preds=run.predictions.predicted.tolist(),
-            class_names=run.classes,
-            title=f"Confusion matrix{caption}",
-        )
-    }
-    if points := [[float(row["x"]), float(row["y"]), row["label"]] for row in run.rows("embedding")]:
-        charts["tsne"] = wandb.plot.scatter(wandb.Table(["x", "y", "label"], points), "x", "y", title=f"t-SNE{caption}")
-    tracker.log(charts)
-    tracker.summary.update(run.metrics)
+WANDB = "wandb"
+_SENT = "sent.txt"
+_PATIENCE_SECONDS = 30
+_unreachable: set["Destination"] = set()  # So that a sweep waits for a dead server once, not in every cell.
 
 
-def log_to_wandb(run: Run) -> None:
-    config = yaml.safe_load((run.folder / "config.yaml").read_bytes())
-    settings = config.pop("wandb")
-    if settings["mode"] == "disabled" or importlib.util.find_spec("wandb") is None:
-        return
-    home = run.folder / "wandb"
-    shutil.rmtree(home, ignore_errors=True)  # Left by an interrupted attempt.
-    # Before the import: error reports start with it, and tables are staged outside the run otherwise.
-    os.environ.update(WANDB_MODE=settings["mode"], WANDB_ERROR_REPORTING="false", WANDB_DATA_DIR=str(home / "data"))
+@dataclass(frozen=True)
+class Destination:
+    mode: str
+    project: str
+    entity: str | None = None
+
+
+def connect(mode: str) -> Any:
+    """The `wandb` module, set up for that mode. Online, it has a key."""
+    if "wandb" in sys.modules and os.environ.get("WANDB_MODE") != mode:
+        sys.modules["wandb"].teardown()  # It reads its environment only once.
+    # Before the import, with which error reports start.
+    os.environ.update(WANDB_MODE=mode, WANDB_ERROR_REPORTING="false", WANDB_SILENT="true")
     import wandb
 
-    simulated = run.metrics["synthetic"]
-    with wandb.init(
-        **settings,
-        dir=run.folder,
-        name=run.record["name"],
-        group=run.record["group"] or None,
-        tags=["simulated"] if simulated else [],
-        notes=" ".join(run.record["notes"]),
-        config=config | {"axes": run.record["axes"], "dataset": run.record["dataset"]},
-        reinit="create_new",
-        settings=wandb.Settings(
-            silent=True,
-            console="off",
-            disable_git=True,
-            save_code=False,
-            x_disable_stats=True,  # The training is over, so they would describe an idle machine.
-            x_disable_meta=True,
-            x_save_requirements=False,
-        ),
-    ) as tracker:
-        _log(wandb, tracker, run, " (simulated footage)" if simulated else "")
+    try:
+        if mode == "online" and not wandb.login(prompt=False, verify=False):
+            raise BustleError("W&B has no API key here. Run `wandb login`, or set WANDB_API_KEY.")
+    except wandb.Error as error:
+        raise BustleError(f"W&B: {error}") from error
+    return wandb
+
+
+def log(content: Content, destination: Destination, folder: Path) -> None:
+    """W&B's files go into `folder/wandb`. The id follows from the content, so sending twice makes one run."""
+    wandb = connect(destination.mode)
+    os.environ["WANDB_DATA_DIR"] = str(folder / WANDB / "data")  # Or tables are staged outside the folder.
+    settings = wandb.Settings(
+        silent=True,
+        console="off",
+        disable_git=True,
+        save_code=False,
+        init_timeout=_PATIENCE_SECONDS,
+        finish_timeout=10 * _PATIENCE_SECONDS,
+        finish_timeout_raises=True,
+        x_disable_stats=True,  # The training is over, so they would describe an idle machine.
+        x_disable_meta=True,
+        x_save_requirements=False,
+    )
+    resume = "allow" if destination.mode == "online" else None
+    try:
+        with wandb.init(
+            **vars(destination), **content.about, dir=folder, resume=resume, reinit="create_new", settings=settings
+        ) as tracker:
+            for step, values in enumerate(content.steps(wandb)):
+                if not (tracker.resumed and step < tracker.step):
+                    tracker.log(values, step, commit=True)
+            tracker.summary.update(dict(content.summary))
+    except (wandb.Error, TimeoutError) as error:
+        raise BustleError(f"W&B: {error}") from error
+
+
+def track(content: Content, destination: Destination, folder: Path) -> None:
+    """For results that are finished, which trouble with W&B must not fail."""
+    if destination.mode == "disabled" or importlib.util.find_spec("wandb") is None:
+        return
+    if destination.mode == "online" and destination not in _unreachable:
+        try:
+            log(content, destination, folder)
+            return write_text(folder / WANDB / _SENT, str(destination))
+        except Exception as error:
+            _unreachable.add(destination)
+            say(f"{error} Logging offline instead; `bustle upload` sends the runs later.")
+    for earlier in (folder / WANDB).glob("offline-run-*"):  # Of an interrupted attempt, or a smaller table.
+        shutil.rmtree(earlier)
+    try:
+        log(content, Destination("offline", destination.project, destination.entity), folder)
+    except Exception as error:
+        say(f"Nothing was logged to W&B. {type(error).__name__}: {error}")
+
+
+def is_logged(folder: Path, destination: Destination) -> bool:
+    sent, offline = folder / WANDB / _SENT, any((folder / WANDB).glob("offline-run-*"))
+    if destination.mode == "online" and destination not in _unreachable:
+        return sent.exists() and sent.read_text(encoding="utf-8") == str(destination)
+    return offline or sent.exists()
+
+
+def track_run(run: Run) -> None:
+    if (destination := Destination(**config_of(run)["wandb"])).mode != "disabled":
+        track(wandb_content.of_run(run, run.record["group"], run.record["axes"]), destination, run.folder)

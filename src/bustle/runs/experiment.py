@@ -12,6 +12,8 @@ from bustle.errors import BustleError, unknown
 from bustle.files import listing, subfolders
 from bustle.runs.config import shipped
 
+FIGURE_KINDS = ("confusion", "tsne", "curves", "roc", "charts", "grid", "bars")
+
 
 @dataclass
 class Claim:
@@ -25,10 +27,15 @@ class Claim:
 @dataclass
 class Figure:
     title: str
-    kind: str  # confusion, tsne, curves, grid or bars
+    kind: str  # One of FIGURE_KINDS.
     where: dict[str, list[str]] = field(default_factory=dict)
-    metrics: list[str] = field(default_factory=list)  # What bars show.
+    metrics: list[str] = field(default_factory=list)  # What bars show. A grid shows the first, or accuracy.
     value: str = "loss"  # What curves show: loss, bce or accuracy.
+    file: str = ""  # For charts: the file under each run's tables/ whose charts to draw. Empty for all.
+
+    def __post_init__(self) -> None:
+        if self.kind not in FIGURE_KINDS:
+            raise unknown("kind of figure", self.kind, FIGURE_KINDS)
 
 
 @dataclass
@@ -39,14 +46,15 @@ class Experiment:
     overrides: list[str] = field(default_factory=list)
     grid: dict[str, list[Any]] = field(default_factory=dict)
     columns: str | None = None  # The axis that runs across the table.
-    metrics: list[str] = field(default_factory=lambda: ["accuracy"])
+    metrics: list[str] = field(default_factory=lambda: ["accuracy"])  # With none, there is no main table.
     labels: dict[str, str] = field(default_factory=dict)  # How the paper writes the axes' values.
     published: list[dict[str, Any]] = field(default_factory=list)  # Each has `where`, then values by metric.
-    cited: dict[str, float] = field(default_factory=dict)  # Accuracies that the paper takes from other work.
+    cited: dict[str, float] = field(default_factory=dict)  # From other work, in the first of the metrics.
     published_confusion: dict[str, list[int]] = field(default_factory=dict)
     model_sizes: str = ""  # If given, the title of a table of the networks' sizes.
     claims: list[Claim] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)  # Files under each run's tables/ to show.
     notes: list[str] = field(default_factory=list)
 
 

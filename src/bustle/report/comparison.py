@@ -1,0 +1,118 @@
+"""A report on any runs, side by side."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bustle.report import tables
+from bustle.report.figures import STANDARD, plots_of
+from bustle.report.finding import Found
+from bustle.report.measures import INTERVALS, NOT_APPLICABLE, UNKNOWN, heading, headline_metrics, with_interval
+from bustle.report.page import Report
+from bustle.report.results import Result, Results
+from bustle.report.run_report import run_notes, run_report
+from bustle.report.run_tables import own_tables
+from bustle.report.settings import summary_of
+from bustle.report.text_table import TextTable
+from bustle.runs.experiment import Experiment
+from bustle.runs.folder import Run
+from bustle.sheets import write_rows
+
+_MOST_NAMED = 3
+_REDUNDANT = {"precision", "recall"}  # Beside F1 and balanced accuracy. results.csv has them.
+
+
+def _published(found: Found) -> dict[Path, str]:
+    """By run folder: its table's published value of that table's first metric."""
+    values = {}
+    for results in (table.results for table in found.tables):
+        for cell, run in results.finished:
+            for metric in sorted(results.experiment.metrics, key=lambda name: name != "accuracy")[:1]:
+                if (text := tables.published_text(results, [cell], [], metric)) != UNKNOWN:
+                    values[run.folder] = text if metric == "accuracy" else f"{text} {heading(metric)}"
+    return values
+
+
+def _test_sets(runs: Sequence[Run]) -> list[int]:
+    """Equal numbers for runs that were tested on the same samples."""
+    numbers: dict[object, int] = {}
+    keys = (hash((run.record["dataset"], frozenset(run.predictions.ids))) for run in runs)
+    return [numbers.setdefault(key, len(numbers) + 1) for key in keys]
+
+
+def _runs_table(results: Results, published: dict[Path, str]) -> TextTable:
+    names, runs = zip(*results.named(), strict=True)
+    settings, test_sets = [summary_of(run) for run in runs], _test_sets(runs)
+    if max(test_sets) > 1:
+        settings = [own | {"test set": str(number)} for own, number in zip(settings, test_sets, strict=True)]
+    keys = dict.fromkeys(key for own in settings for key in own)
+    varied = [
+        key
+        for key in keys
+        if len({own.get(key) for own in settings}) > 1 and not all(f"{key}=" in name for name in names)
+    ]
+    metrics = [metric for metric in headline_metrics(*runs) if metric not in _REDUNDANT]
+    rows = [
+        [
+            name,
+            *(own.get(key, NOT_APPLICABLE) for key in varied),
+            f"{run.metrics['n_test']:,}",
+            *(with_interval(run, metric) for metric in metrics),
+            *[published.get(run.folder, NOT_APPLICABLE)] * bool(published),
+        ]
+        for name, run, own in zip(names, runs, settings, strict=True)
+    ]
+    header = ["run", *varied, "tested", *map(heading, metrics), *["published"] * bool(published)]
+    caption = f"Percentages. {INTERVALS}"
+    if max(test_sets) > 1:
+        caption += " Runs with different test sets were scored on different samples, so they do not compare directly."
+    return TextTable(results.titled("All runs"), header, rows, 1 + len(varied), caption)
+
+
+def _notes(found: Found, names: Sequence[str]) -> list[str]:
+    about = defaultdict(list)
+    for name, run in zip(names, found.runs, strict=True):
+        for note in run_notes(run):
+            about[note].append(name)
+    notes = [
+        note
+        if len(own) == len(names)
+        else f"{'; '.join(own) if len(own) <= _MOST_NAMED else f'{len(own)} runs'}: {note}"
+        for note, own in about.items()
+    ]
+    for table in found.tables:
+        others = (note for note in table.results.notes if not any(note.endswith(known) for known in about))
+        notes += [f"{table.folder.name}: {note}" if len(found.tables) > 1 else note for note in others]
+    return list(dict.fromkeys(notes))
+
+
+def compare(found: Found) -> Report:
+    papers = [
+        one for table in found.tables if table.results.experiment.paper for one in tables.leading_tables(table.results)
+    ]
+    names = found.names()
+    if len(found.runs) == 1:
+        report = run_report(found.runs[0])
+        results = Results(Experiment(), [Result({"run": names[0]}, found.runs[0])], _notes(found, names))
+        return replace(report, results=results, tables=[*report.tables, *papers])
+    if len({bool(run.metrics["synthetic"]) for run in found.runs}) > 1:
+        names = [
+            name + " (simulated)" * bool(r.metrics["synthetic"]) for name, r in zip(names, found.runs, strict=True)
+        ]
+    cells = [Result({"run": name}, run) for name, run in zip(names, found.runs, strict=True)]
+    results = Results(Experiment(), cells, _notes(found, names))
+    datasets = dict.fromkeys(str(run.record["dataset"]) for run in found.runs)
+    return Report(
+        f"{len(cells):,} runs compared",
+        f"On {', '.join(datasets)}",
+        results,
+        [_runs_table(results, _published(found)), *papers, *own_tables(results)],
+        plots_of(results, STANDARD),
+        list(filter(None, [tables.leakage_table(results), tables.skipped_table(results)])),
+    )
+
+
+def write_csv(path: Path, results: Results) -> None:
+    rows = [{**cell.axes, **summary_of(run), **run.metrics} for cell, run in results.finished]
+    write_rows(path, list(dict.fromkeys(column for row in rows for column in row)), rows)

@@ -1,0 +1,44 @@
+"""`table.json`: all that is needed to report on a table folder again, wherever it has been moved."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from bustle.report.results import Result, Results
+from bustle.runs.experiment import Claim, Experiment, Figure
+from bustle.runs.folder import RECORD, Run, read_json
+
+TABLE_RECORD = "table.json"
+
+
+@dataclass(frozen=True)
+class Table:
+    folder: Path
+    group: str  # Of its runs in W&B.
+    results: Results
+
+
+def describe(results: Results) -> dict[str, Any]:
+    cells = [vars(cell) | {"run": cell.run and cell.run.folder.name} for cell in results.cells]
+    return {"experiment": asdict(results.experiment), "cells": cells, "notes": results.notes}
+
+
+def _cell(folder: Path, described: dict[str, Any]) -> Result:
+    cell = replace(Result(**described), run=None)
+    if not described["run"]:
+        return cell
+    place = folder / Path(described["run"]).name
+    if (place / RECORD).is_file() and (run := Run(place)).record["finished"]:
+        return replace(cell, run=run)
+    return replace(cell, status="not run")
+
+
+def read_table(folder: Path) -> Table | None:
+    """None while its command has not finished. Not through OmegaConf, which would resolve a stranger's `${...}`."""
+    record = read_json(folder / TABLE_RECORD)
+    if "cells" not in record:
+        return None
+    fields = record["experiment"]
+    parts = {"claims": [Claim(**c) for c in fields["claims"]], "figures": [Figure(**f) for f in fields["figures"]]}
+    cells = [_cell(folder, cell) for cell in record["cells"]]
+    return Table(folder, record["group"], Results(Experiment(**fields | parts), cells, record["notes"]))

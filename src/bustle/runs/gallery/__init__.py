@@ -1,0 +1,26 @@
+"""Pictures of a run's test clips, for its report. `docs/reports.md` describes the two files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bustle.progress import say
+from bustle.runs.folder import write_json
+
+if TYPE_CHECKING:
+    from bustle.data.splits import Split
+    from bustle.tasks.fit import Fitted
+
+THUMBNAILS, OVERLAYS = Path("gallery/thumbnails.json"), Path("gallery/overlays.json")
+MISTAKES = 6
+
+
+def write_gallery(folder: Path, split: "Split", folds: Sequence["Fitted"]) -> None:
+    """The training is over and its weights are saved, so nothing that goes wrong here may fail it."""
+    from bustle.runs.gallery.pictures import overlays, thumbnails  # Reading a gallery needs no PyTorch.
+
+    for file, draw in ((THUMBNAILS, thumbnails), (OVERLAYS, overlays)):
+        try:
+            write_json(folder / file, draw(split, folds))
+        except Exception as error:
+            say(f"The report will have no {file.stem}. {type(error).__name__}: {error}")
