@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from footage import TINY, metrics_of, rows_of, scores_of
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 SIMULATED = ["data.scenes=3", "data.frames=8", "data.size=32"]
 LOSS = """
@@ -34,7 +35,8 @@ def test_table2_has_27_cells_from_18_trainings_and_a_second_call_trains_none(bus
     assert both == pytest.approx((rgb + flow) / 2)
     page = (tmp_path / "report.html").read_text()
     assert all(f"{part}:" in page for part in ["Table 1", "Table 2", *(f"Figure {n}" for n in range(5, 11))])
-    assert "http" not in page.replace("data:image", "").split("base64")[0]
+    assert "://" not in page
+    assert len(list(tmp_path.glob("figures/figure-*.pdf"))) == len(list(tmp_path.glob("figures/figure-*.png"))) == 6
     outputs = [printed, page, *((tmp_path / name).read_text() for name in ("results.md", "results.tex"))]
     assert all("simulated footage" in text for text in outputs)
     assert {row["synthetic"] for row in rows} == {"True"}
@@ -65,18 +67,31 @@ def test_an_outside_loss_fails_alone_and_editing_it_retrains_only_its_cells(bust
     assert "pass --config-dir" in bustle("evaluate", out / "loss=mine", code=2)
 
 
-def test_each_job_has_its_own_offline_wandb_run(bustle, tmp_path):
-    bustle("train", "-m", "--out", tmp_path, *SIMULATED, *TINY, "model=aim", "seed=0,1", "wandb.mode=offline")
+def offline_run(folder):
+    (log,) = (folder / "wandb").glob("offline-run-*/*.wandb")
+    run = json.loads(subprocess.check_output([sys.executable, "-m", "wandb", "leet", "summary", log]))
+    files = log.parent.rglob("*.table.json")
+    return run, {file.name.split("_")[0]: json.loads(file.read_text())["data"] for file in files}
+
+
+def test_each_job_has_its_own_offline_wandb_run_and_a_summary_run_holds_the_table(bustle, tmp_path):
+    words = ["train", "-m", "--out", tmp_path, *SIMULATED, *TINY, "model=aim", "seed=0,1", "wandb.mode=offline"]
+    bustle(*words, "logger=csv")
     for seed in (0, 1):
-        (log,) = (tmp_path / f"seed={seed}/wandb").glob("offline-run-*/*.wandb")
-        run = json.loads(subprocess.check_output([sys.executable, "-m", "wandb", "leet", "summary", log]))
+        run, tables = offline_run(tmp_path / f"seed={seed}")
         assert (run["state"], run["config"]["seed"], run["tags"]) == ("finished", seed, ["simulated"])
         assert run["summary"]["accuracy"] == metrics_of(tmp_path / f"seed={seed}")["accuracy"]
         assert run["history_keys"]["train/loss"]["count"] == 2
-        tables = {
-            file.name.split("_table")[0]: json.loads(file.read_text()) for file in log.parent.rglob("*.table.json")
-        }
-        assert sum(row[-1] for row in tables["confusion_matrix"]["data"]) == len(tables["tsne"]["data"]) == 11
+        assert sum(row[-1] for row in tables["confusion"]) == len(tables["tsne"]) == 11
+        assert len({row[0] for row in tables["roc"]}) == 11
+    _, tables = offline_run(tmp_path)
+    assert [row[:2] for row in tables["cells"]] == [["0", "done"], ["1", "done"]]
+
+    losses = [float(row["loss"]) for row in rows_of(tmp_path / "seed=0/history.csv") if row["part"] == "train"]
+    assert [float(row["train/loss"]) for row in rows_of(tmp_path / "seed=0/logs/csv/metrics.csv")[:2]] == losses
+    assert trained(bustle(*words, "logger=tensorboard")) == []
+    events = EventAccumulator(str(tmp_path / "seed=0/logs/tensorboard")).Reload()
+    assert [event.value for event in events.Scalars("train/loss")] == pytest.approx(losses)
 
 
 def test_a_whole_paper_shares_its_runs_and_lists_what_it_lacks(bustle, footage, tmp_path):
@@ -103,11 +118,23 @@ def test_a_whole_paper_shares_its_runs_and_lists_what_it_lacks(bustle, footage, 
     assert np.unique(parts, return_counts=True)[1].tolist() == [8, 28, 4]
     assert "Figure 9" in (tmp_path / "out/cnn3d/table4/report.html").read_text()
 
+    index = (tmp_path / "out/index.html").read_text()
+    links = re.findall(r'<a href="([^#"]+)"', index)
+    assert {"cnn3d/table3/report.html", "cnn3d/table4/figures/figure-10-loss-by-epoch.pdf"} <= set(links)
+    assert all((tmp_path / "out" / link).exists() for link in links)
+    assert "Not run on crowd11" in index
+    (tmp_path / "out/index.html").write_text("mine")
+    assert "already holds an index.html" in bustle("reproduce", "all", "--out", tmp_path / "out", code=2)
+
+    moved = (tmp_path / "out/cnn3d/table3").rename(tmp_path / "moved")
+    assert "82.2" in bustle("report", moved), "the published accuracy"
+
 
 def test_every_3dcnn_table_runs_on_simulated_footage(bustle, tmp_path):
     words = [*SIMULATED, "machine.threads=1", "wandb.mode=disabled", "train.epochs=1"]
     printed = bustle("reproduce", "cnn3d", "--out", tmp_path, *words)
     assert len(list(tmp_path.glob("cnn3d/*/report.html"))) == 6
+    assert "simulated footage" in (tmp_path / "cnn3d/index.html").read_text()
     assert "cited, not run" in printed
     assert "Right: 240 of 314" in printed
 

@@ -60,6 +60,22 @@ def test_the_published_confusion_matrices_give_the_stated_contradiction():
     assert [(matrix.trace(), matrix.sum()) for matrix in matrices] == [(240, 314), (305, 400)]
 
 
+def test_shares_plain_numbers_and_missing_values():
+    run = run_with(80)
+    run.figures |= {
+        "auc": 0.9,
+        "auc_low": 0.8,
+        "auc_high": 0.95,
+        "f1_abnormal": 0.5,
+        "delay_seconds": 1.26,
+        "eer": None,
+    }
+    metrics = ["auc", "f1_abnormal", "delay_seconds", "eer", "pixel_auc"]
+    table = main_table(Results(Experiment(metrics=metrics), [Result({}, run)]))
+    assert table.header == ["AUC", "F1 (abnormal)", "delay (s)", "EER", "pixel AUC"]
+    assert table.rows == [["90.0 (80–95)", "50.0", "1.3", "–", "–"]]
+
+
 def test_names_stay_text_in_markdown_and_latex():
     table = TextTable("T", ["class"], [["50%_a&b|<i>"]])
     assert r"| 50%\_a\&b\|\<i\> |" in table.markdown()

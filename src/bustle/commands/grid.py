@@ -10,7 +10,7 @@ from bustle.data.cache import key_of
 from bustle.errors import BustleError
 from bustle.report import wandb_content
 from bustle.report.grid_report import TABLE_FILES, publish_grid
-from bustle.report.loggers import LOGS, write_logs
+from bustle.report.loggers import write_logs
 from bustle.report.page import PAGE
 from bustle.report.results import Result, Results
 from bustle.report.run_report import publish, run_notes
@@ -36,8 +36,7 @@ def _log(table: Table, cells: Sequence[Cell], *, changed: bool) -> None:
     for cell, result in zip(cells, table.results.cells, strict=False):
         if not (run := result.run):
             continue
-        if not (run.folder / LOGS).exists():
-            write_logs(run, cell.recipe.logger)
+        write_logs(run, cell.recipe.logger)
         if destination.mode != "disabled" and not is_logged(run.folder, destination):
             track(wandb_content.of_run(run, table.group, result.axes), destination, run.folder)
     if destination.mode != "disabled" and (changed or not is_logged(table.folder, destination)):

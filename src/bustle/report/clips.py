@@ -1,18 +1,23 @@
 """What a page knows about each run's test samples: names, scores and pictures. Runs share what they can."""
 
+import base64
+import io
 import re
 from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from bustle.files import subfolders
 from bustle.report.measures import samples
+from bustle.report.plot import Panel, Plot
 from bustle.runs.folder import Run, read_json
 from bustle.runs.gallery import MISTAKES, OVERLAYS, THUMBNAILS
 
 _ALL_UP_TO, _MOST_IN_A_CELL = 10_000, 500
+_HEIGHT = 192
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*=*")
 
 
@@ -32,6 +37,31 @@ def _listed(run: Run) -> np.ndarray:
         return order
     cells = (predictions.labels * len(run.classes) + predictions.predicted)[order]
     return order[np.sort(np.concatenate([np.flatnonzero(cells == c)[:_MOST_IN_A_CELL] for c in np.unique(cells)]))]
+
+
+def _overlays(run: Run) -> dict[str, Any]:
+    return read_json(run.folder / OVERLAYS) if (run.folder / OVERLAYS).is_file() else {}
+
+
+def _flattened(strip: Mapping[str, Any]) -> np.ndarray:
+    size = round(_HEIGHT * np.clip(strip["aspect"], 0.5, 2)) * min(strip["moments"], 8), _HEIGHT
+    frames, *heat = (
+        Image.open(io.BytesIO(base64.b64decode(strip[layer])), formats=["WEBP"]).convert("RGBA").resize(size)
+        for layer in ("webp", "heat")
+        if layer in strip
+    )
+    return np.asarray((Image.alpha_composite(frames, *heat) if heat else frames).convert("RGB"))
+
+
+def mistakes_plot(run: Run) -> Plot | None:
+    predictions, panels = run.predictions, []
+    for one, strip in list(_overlays(run).items())[:MISTAKES]:
+        index = predictions.ids.index(one)
+        truth, guess = (run.classes[classes[index]] for classes in (predictions.labels, predictions.predicted))
+        panels.append(
+            Panel(f"{truth} taken for {guess} ({predictions.scores[index].max():.2f})", image=_flattened(strip))
+        )
+    return Plot("Most confident mistakes", "mistakes", panels) if panels else None
 
 
 class Clips:
@@ -64,7 +94,7 @@ class Clips:
         gallery = next(_galleries(run), None)
         thumbnails = read_json(gallery) if gallery else {}
         sources = {row["id"]: row["source"] for row in run.rows("sources")} if thumbnails else {}
-        overlays = read_json(run.folder / OVERLAYS) if (run.folder / OVERLAYS).is_file() else {}
+        overlays = _overlays(run)
         scores = predictions.scores[listed].max(1)
         order = np.argsort(-scores, kind="stable")
         worst = order[~predictions.correct[listed][order]]

@@ -8,7 +8,7 @@ from pathlib import Path
 from bustle.report import tables
 from bustle.report.figures import STANDARD, plots_of
 from bustle.report.finding import Found
-from bustle.report.measures import INTERVALS, NOT_APPLICABLE, UNKNOWN, heading, headline_metrics, with_interval
+from bustle.report.measures import INTERVALS, NOT_APPLICABLE, UNKNOWN, heading, headline_metrics, units, with_interval
 from bustle.report.page import Report
 from bustle.report.results import Result, Results
 from bustle.report.run_report import run_notes, run_report
@@ -64,7 +64,7 @@ def _runs_table(results: Results, published: dict[Path, str]) -> TextTable:
         for name, run, own in zip(names, runs, settings, strict=True)
     ]
     header = ["run", *varied, "tested", *map(heading, metrics), *["published"] * bool(published)]
-    caption = f"Percentages. {INTERVALS}"
+    caption = f"{units(metrics)}. {INTERVALS}"
     if max(test_sets) > 1:
         caption += " Runs with different test sets were scored on different samples, so they do not compare directly."
     return TextTable(results.titled("All runs"), header, rows, 1 + len(varied), caption)

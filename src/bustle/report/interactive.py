@@ -37,14 +37,15 @@ def _trace(series: Series, points: int) -> Spec:
     return trace | {"type": "scatter", "mode": "lines+markers" if len(series.x) < 10 else "lines", "line": line}
 
 
-def _heatmap(matrix: Matrix) -> tuple[Spec, Spec]:
-    count, last = len(matrix.classes), len(MATRIX_COLOURS) - 1
+def _heatmap(matrix: Matrix, numbered: bool) -> tuple[Spec, Spec, Spec]:
+    """With its two axes."""
+    count = len(matrix.classes)
     trace = {
         "type": "heatmap",
         "z": matrix.shares.round(3).tolist(),
         "zmin": 0,
         "zmax": 1,
-        "colorscale": [[index / last, colour] for index, colour in enumerate(MATRIX_COLOURS)],
+        "colorscale": MATRIX_COLOURS,
         "showscale": False,
     }
     if count <= MOST_LABELLED:
@@ -52,8 +53,13 @@ def _heatmap(matrix: Matrix) -> tuple[Spec, Spec]:
         trace |= {"text": counts, "texttemplate": "%{text}", "xgap": 2, "ygap": 2}
         trace["textfont"] = {"size": 16 if count < 5 else 11}
     names = [_text(n if len(n) <= _LONGEST_TICK else f"{n[: _LONGEST_TICK - 1]}…") for n in matrix.classes]
-    axis = {"tickvals": list(range(count)), "ticktext": names, "showgrid": False, "showline": False}
-    return trace, axis | {"tickfont": {"size": 11 if count <= 50 else 8}, "constrain": "domain"}
+    x = {"tickvals": list(range(count)), "ticktext": names, "showgrid": False, "ticks": "", "constrain": "domain"}
+    x |= {"tickfont": {"size": 11 if count <= 50 else 8}, "ticklabelstandoff": 3}
+    y = x | {"autorange": "reversed", "scaleanchor": "x", "constraintoward": "top"}
+    if numbered:
+        x |= {"ticktext": [str(number) for number in range(1, count + 1)], "tickangle": 0, "title": {}}
+        y |= {"ticktext": [f"{name} {number}" for number, name in enumerate(names, 1)], "title": {}}
+    return trace, x, y
 
 
 def _shapes(panel: Panel) -> list[Spec]:
@@ -65,7 +71,7 @@ def _shapes(panel: Panel) -> list[Spec]:
     return shapes + [dashed | {"y0": 0, "y1": 1}] * panel.diagonal
 
 
-def plotly_spec(panel: Panel) -> Spec:
+def plotly_spec(panel: Panel, *, narrow: bool = False) -> Spec:
     x, y = (
         {"title": {"text": _text(title), "standoff": 8}, "automargin": True, "zeroline": False, "gridcolor": "#edf0f4"}
         for title in (panel.x_title, panel.y_title)
@@ -73,8 +79,8 @@ def plotly_spec(panel: Panel) -> Spec:
     points = sum(len(series.x) for series in panel.series)
     data = [_trace(series, points) for series in panel.series]
     if panel.matrix:
-        trace, axis = _heatmap(panel.matrix)
-        data, x, y = [trace], x | axis, y | axis | {"autorange": "reversed", "scaleanchor": "x"}
+        trace, across, down = _heatmap(panel.matrix, narrow and 2 < len(panel.matrix.classes) <= MOST_LABELLED)
+        data, x, y = [trace], x | across, y | down
     elif panel.series[0].style == "row":
         longest = max(series.y[0] for series in panel.series) or 1
         x |= {"visible": False, "range": [0, 1.25 * longest]}

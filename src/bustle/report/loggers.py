@@ -1,6 +1,5 @@
 """A run's curves and metrics for any Lightning logger, such as TensorBoard's."""
 
-import shutil
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,13 +21,12 @@ def epochs(run: Run) -> Iterator[dict[str, float]]:
 
 
 def write_logs(run: Run, spec: dict[str, Any] | None) -> None:
-    """`spec` must be the user's own: it names code to run."""
-    if not spec:
+    """`spec` must be the user's own: it names code to run. Its `version` names its folder under `logs/`."""
+    if not spec or (run.folder / LOGS / str(spec.get("version"))).exists():
         return
     from hydra.errors import InstantiationException
     from hydra.utils import instantiate
 
-    shutil.rmtree(run.folder / LOGS, ignore_errors=True)  # Left by an interrupted attempt.
     try:
         logger = instantiate(spec, _partial_=True)(save_dir=str(run.folder / LOGS))
     except (InstantiationException, ImportError) as error:

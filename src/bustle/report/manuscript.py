@@ -56,7 +56,6 @@ def _draw_matrix(axes: Axes, matrix: Matrix) -> None:
     for row, column in np.argwhere(matrix.counts if count <= MOST_LABELLED else []):
         colour = "white" if shares[row, column] > 0.55 else "black"
         axes.text(column, row, f"{matrix.counts[row, column]:,}", ha="center", va="center", size=size, color=colour)
-    axes.set_axis_off()
 
 
 def _draw_series(axes: Axes, series: Series, position: int, panel: Panel) -> Any:
@@ -79,9 +78,13 @@ def _draw_series(axes: Axes, series: Series, position: int, panel: Panel) -> Any
 
 def _draw_panel(axes: Axes, panel: Panel) -> dict[tuple[str, int], Any]:
     """Returns what a legend needs."""
-    axes.set_title(panel.title if len(panel.title) < 48 else f"…{panel.title[-46:]}")
+    axes.set_title(panel.title if len(panel.title) < 56 else f"…{panel.title[-54:]}")
     if panel.matrix:
         _draw_matrix(axes, panel.matrix)
+    elif panel.image is not None:
+        axes.imshow(panel.image, interpolation="none")
+    if not panel.series:
+        axes.set_axis_off()
         return {}
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=panel.whole_x and not panel.diagonal))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -112,18 +115,19 @@ def _figure(plot: Plot, stamp: str) -> Figure:
     panels = plot.panels[: _MOST_LARGE_PANELS if large else _MOST_PANELS]
     side = 8 if large else 3.4 if len(panels) == 1 else 2.6 if columns < 3 else 2.1
     width, height = (side, side) if first.matrix or first.diagonal else (side * 1.25, side * 0.85)
+    width, height, gap = (width, height, 0.8) if first.image is None else (6, 1, 0.35)
     names = [name[:24] for panel in panels if panel.matrix for name in panel.matrix.classes]
     names += [str(series.x[0]) for series in first.series if series.style == "row"]
     left, legend = (0.4 if names else 0.7) + _room_for(names), plot.legend[:_MOST_IN_LEGEND]
     legend = legend if len(plot.legend) <= _MOST_IN_LEGEND else []
     right = 0.2 + (0.6 + _room_for([series.name for series in legend]) if legend else 0)
     rows = math.ceil(len(panels) / columns)
-    total = columns * (left + width) + right, max(rows * (height + 0.8) + 0.3, 0.17 * len(legend) + 0.5)
+    total = columns * (left + width) + right, max(rows * (height + gap) + 0.3, 0.17 * len(legend) + 0.5)
 
     figure, handles = Figure(total, dpi=_DPI), dict[tuple[str, int], Any]()
     for index, panel in enumerate(panels):
         row, column = divmod(index, columns)
-        x, y = column * (left + width) + left, total[1] - (row + 1) * (height + 0.8) + 0.25
+        x, y = column * (left + width) + left, total[1] - (row + 1) * (height + gap) + gap - 0.55
         axes = figure.add_axes((x / total[0], y / total[1], width / total[0], height / total[1]))
         handles |= _draw_panel(axes, panel)
     if shown := [series for series in legend if (series.name, series.number) in handles]:
@@ -158,7 +162,7 @@ def save_figures(folder: Path, plots: Sequence[Plot], stamp: str) -> None:
     with mpl.rc_context(_style()), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for plot in plots:
-            stem = "-".join(re.findall(r"\w+", plot.title.lower()))[:60].strip("-") or plot.kind
+            stem = "-".join(re.findall(r"\w+", plot.title.lower())[:8])[:70] or plot.kind
             while any((folder / f"{stem}.{suffix}").exists() for suffix in ("pdf", "png")):
                 stem += "+"
             written += [f"{stem}.pdf", f"{stem}.png"]

@@ -1,5 +1,7 @@
 """How each metric is named and written."""
 
+from collections.abc import Sequence
+
 from bustle.runs.folder import Run
 
 UNKNOWN, NOT_APPLICABLE = "unknown", "–"
@@ -51,6 +53,11 @@ def heading(name: str) -> str:
         return _PLAIN[name][0]
     first, *rest = words = [_CAPITALS.get(word, word) for word in name.split("_")]
     return f"{first} ({' '.join(rest)})" if rest and first in {"precision", "recall", "F1"} else " ".join(words)
+
+
+def units(metrics: Sequence[str]) -> str:
+    fractions = [is_fraction(metric) for metric in metrics]
+    return "Percentages" if all(fractions) else "Accuracies and other shares are percentages" * any(fractions)
 
 
 def headline_metrics(*runs: Run) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bustle.files import write_text
-from bustle.report.clips import Clips
+from bustle.report.clips import Clips, mistakes_plot
 from bustle.report.interactive import plotly_spec
 from bustle.report.markup import packed, plotly_js, render
 from bustle.report.plot import Panel, Plot
@@ -19,8 +19,8 @@ REPORT_FILES = (PAGE, FIGURES, "results.csv", "results.md", "results.tex")
 _MOST_ROWS = 1000
 
 
-def _panel_content(panel: Panel, clips: Clips) -> dict[str, Any]:
-    content = plotly_spec(panel) | {
+def _panel_content(panel: Panel, clips: Clips, narrow: bool) -> dict[str, Any]:
+    content = plotly_spec(panel, narrow=narrow) | {
         "title": panel.title,
         "series": [[series.name, series.number] for series in panel.series],
         "axes": [panel.x_title, panel.y_title],
@@ -32,11 +32,13 @@ def _panel_content(panel: Panel, clips: Clips) -> dict[str, Any]:
 
 
 def _plot_content(plot: Plot, clips: Clips) -> dict[str, Any]:
+    narrow = plot.columns > 1 or plot.small
     return {
         "kind": plot.kind,
         "columns": plot.columns,
+        "small": plot.small,
         "legend": [[series.name, series.number, series.colour] for series in plot.legend],
-        "panels": [_panel_content(panel, clips) for panel in plot.panels],
+        "panels": [_panel_content(panel, clips, narrow) for panel in plot.panels],
     }
 
 
@@ -78,7 +80,9 @@ class Report:
     def write_figures(self, folder: Path) -> None:
         from bustle.report.manuscript import save_figures
 
-        save_figures(folder / FIGURES, self.plots, self.results.stamp)
+        runs = self.results.finished
+        mistakes = mistakes_plot(runs[0][1]) if len(runs) == 1 else None
+        save_figures(folder / FIGURES, [*self.plots, *filter(None, [mistakes])], self.results.stamp)
 
     def write_latex(self, path: Path) -> None:
         write_text(path, latex_document(self._written(), self.results.notes))

@@ -13,7 +13,8 @@ _COLOURS = (
     *("#e377c2", "#647084", "#a6a818", "#17b0cf", "#172a52", "#f2bd2c"),
 )
 SHADE, LEVEL = "#fbd9dc", "#7b8494"
-MATRIX_COLOURS = ("#f7f9fc", "#a9c7ef", "#3f7fd6", "#123a7d")
+# Steep at first, so that a single mistake among many classes shows.
+MATRIX_COLOURS = ((0, "#f5f7fb"), (0.02, "#dbe8fa"), (0.35, "#a3c4f0"), (0.65, "#3572ca"), (1, "#123a7d"))
 MOST_LABELLED = 16  # Classes, for a matrix whose cells hold their counts.
 
 
@@ -56,6 +57,7 @@ class Panel:
     shaded: Sequence[tuple[float, float]] = ()
     diagonal: bool = False
     matrix: Matrix | None = None
+    image: np.ndarray | None = None  # For a manuscript only. The page has its own way with pictures.
     run: Run | None = None  # Whose samples the cells or points stand for.
 
     @property
@@ -83,9 +85,16 @@ class Plot:
         return list(named.values())
 
     @property
+    def small(self) -> bool:
+        """Half a page's width is enough."""
+        matrix = self.panels[0].matrix
+        crowded = len(self.legend) > len(_COLOURS) or bool(matrix and len(matrix.classes) > 11)
+        return len(self.panels) == 1 and self.kind != "charts" and not crowded
+
+    @property
     def columns(self) -> int:
         classes = max(len(panel.matrix.classes) if panel.matrix else 0 for panel in self.panels)
         longest = max((len(series.x) for panel in self.panels for series in panel.series), default=0)
-        if classes > MOST_LABELLED or len(self.panels) == 1:
+        if classes > MOST_LABELLED or len(self.panels) == 1 or self.kind == "mistakes":
             return 1
         return 2 if len(self.panels) in {2, 4} or classes > 11 or (self.kind == "charts" and longest > 99) else 3

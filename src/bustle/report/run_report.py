@@ -37,7 +37,7 @@ def _tables(results: Results, run: Run) -> list[TextTable]:
 
 def run_report(run: Run) -> Report:
     results = _alone(run)
-    about = " · ".join(f"{name} {value}" for name, value in summary_of(run).items())
+    about = " · ".join(f"{name}: {value}" for name, value in summary_of(run).items())
     appendix = list(filter(None, [tables.skipped_table(results)]))
     return Report(run.record["name"], about, results, _tables(results, run), plots_of(results, STANDARD), appendix)
 

@@ -7,7 +7,16 @@ from typing import Any
 
 from bustle.errors import BustleError
 from bustle.files import listing
-from bustle.report.measures import INTERVALS, NOT_APPLICABLE, figure, heading, headline_metrics, samples, with_interval
+from bustle.report.measures import (
+    INTERVALS,
+    NOT_APPLICABLE,
+    figure,
+    heading,
+    headline_metrics,
+    samples,
+    units,
+    with_interval,
+)
 from bustle.report.results import Results
 from bustle.report.text_table import TextTable
 from bustle.runs.folder import Run
@@ -20,7 +29,7 @@ def summary_table(results: Results, run: Run) -> TextTable:
     metrics, names = run.metrics, headline_metrics(run)
     scenes = f" from {metrics['n_test_scenes']:,} scenes" if metrics.get("n_test_scenes") else ""
     caption = (
-        f"Percentages, on {metrics['n_test']:,} test {samples(run)}{scenes} "
+        f"{units(names)}, on {metrics['n_test']:,} test {samples(run)}{scenes} "
         f"(protocol={metrics['protocol']}). {INTERVALS}"
     )
     if "fold_accuracy_sd" in metrics:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bustle.report.claims import Verdict, judge
-from bustle.report.measures import INTERVALS, NOT_APPLICABLE, UNKNOWN, figure, heading, is_fraction, with_interval
+from bustle.report.measures import INTERVALS, NOT_APPLICABLE, UNKNOWN, figure, heading, units, with_interval
 from bustle.report.results import Result, Results
 from bustle.report.text_table import TextTable
 
@@ -70,8 +70,7 @@ def main_table(results: Results) -> TextTable | None:
         row = [name, *[""] * (len(down) - 1), *([heading(first)] if stacked else [])]
         rows.append([*row, *["cited, not run"] * len(columns), figure(first, value)])
 
-    fractions = [is_fraction(metric) for metric in experiment.metrics]
-    caption = "Percentages." if all(fractions) else "Accuracies and other shares are percentages." * any(fractions)
+    caption = f"{units(experiment.metrics)}.".lstrip(".")
     if "seed" in results.axes:
         caption += " Mean ± standard deviation over seeds."
     elif any(f"{metric}_low" in run.metrics for _, run in results.finished for metric in experiment.metrics):

@@ -61,16 +61,17 @@ def log(content: Content, destination: Destination, folder: Path) -> None:
         x_disable_meta=True,
         x_save_requirements=False,
     )
+    steps = content.steps(wandb)
     resume = "allow" if destination.mode == "online" else None
     try:
         with wandb.init(
             **vars(destination), **content.about, dir=folder, resume=resume, reinit="create_new", settings=settings
         ) as tracker:
-            for step, values in enumerate(content.steps(wandb)):
+            for step, values in enumerate(steps):
                 if not (tracker.resumed and step < tracker.step):
                     tracker.log(values, step, commit=True)
             tracker.summary.update(dict(content.summary))
-    except (wandb.Error, TimeoutError) as error:
+    except Exception as error:  # The client has several unrelated kinds of its own.
         raise BustleError(f"W&B: {error}") from error
 
 

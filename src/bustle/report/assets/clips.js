@@ -24,7 +24,8 @@ function description(content, run, clip) {
     { title: id },
     element("b", {}, truth),
     right ? null : element("span", { className: "wrong" }, ` taken for ${guess}`),
-    element("small", {}, `score ${run.scores[clip].toFixed(2)} · ${file}, ${frames}`),
+    element("small", {}, `score ${run.scores[clip].toFixed(2)}`),
+    element("small", {}, `${file}, ${frames}`),
   );
 }
 

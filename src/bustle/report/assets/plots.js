@@ -47,9 +47,12 @@ function commonestConfusions(content, run) {
 
 function heightOf(content, plot, panel) {
   if (plot.kind === "bars") return 40 + 34 * panel.data.length;
-  if (plot.kind !== "confusion") return plot.panels.length > 1 ? 270 : plot.kind === "tsne" ? 520 : 400;
-  const classes = content.runs[panel.run].classes.length;
-  return classes > 16 ? Math.min(260 + 12 * classes, 1100) : plot.columns === 1 ? 290 + 22 * classes : 210 + 15 * classes;
+  if (plot.kind === "confusion") {
+    const classes = content.runs[panel.run].classes.length;
+    return Math.min(plot.columns === 1 ? 310 + 14 * classes : (plot.columns === 2 ? 290 : 190) + 4 * classes, 1100);
+  }
+  if (plot.panels.length > 1 || plot.kind === "charts") return 270;
+  return plot.small ? (plot.kind === "curves" ? 290 : 370) : 540;
 }
 
 function panelOf(content, plot, panel, isShown) {
@@ -106,6 +109,7 @@ function showPlot(content, plot, section) {
     rest.replaceChildren(inBatches(panels, chosen, batch, (panel) => panelOf(content, plot, panel, isShown)));
   }
   const heading = section.querySelector(".heading");
+  legend.hidden = !plot.legend.length;
   heading.after(legend, panels, rest);
   fill(() => true);
   if (plot.panels.length > 6) heading.append(filterBox("panels", fill));

@@ -22,7 +22,7 @@ from bustle.tasks.fit import Fitted
 from bustle.tasks.group.blueprint import BagBlueprint
 
 Strip = dict[str, Any]
-_MOMENTS, _MOST_MOMENTS = 4, 4000  # Of one clip, and of all thumbnails together.
+_MOMENTS, _MOST_MOMENTS = 4, 1600  # Of one clip, and of all thumbnails together.
 _THUMBNAIL_SIDE, _OVERLAY_SIDE, _HEAT_SIDE = 112, 192, 48
 _HEAT_COLOURS = np.array([(255, 40, 90, 0), (255, 40, 70, 95), (255, 130, 0, 150), (255, 235, 60, 175)])
 
@@ -57,17 +57,19 @@ def _cached_frames(clip: Clip, form: ClipFormat, choose: Callable[[int], np.ndar
 
 
 def thumbnails(split: Split, folds: Sequence[Fitted]) -> dict[str, Strip]:
-    """By each test clip's content hash. The more clips there are, the fewer moments each gets."""
+    """By each test clip's content hash. The more clips there are, the fewer and smaller their moments."""
     clips = [split.clips[index] for fold in range(len(folds)) for index in split.members(fold, "test")]
     form, moments = folds[0].classifier.blueprint.clip, int(np.clip(_MOST_MOMENTS // len(clips), 1, _MOMENTS))
 
+    side = _THUMBNAIL_SIDE if len(clips) <= _MOST_MOMENTS else sketch.SIDE
+
     def frames(clip: Clip) -> np.ndarray:
-        if form.size > sketch.SIDE and is_cached(form.frames_entry(clip.source)):
+        if min(form.size, side) > sketch.SIDE and is_cached(form.frames_entry(clip.source)):
             return _cached_frames(clip, form, lambda length: _spread(length, moments))
         sketched = sketch.thumbnails_of(clip.source)
         return sketched[_spread(len(sketched), moments)]
 
-    return {clip.source: _strip(clip, frames(clip), _THUMBNAIL_SIDE, 55) for clip in clips}
+    return {clip.source: _strip(clip, frames(clip), side, 55) for clip in clips}
 
 
 def _coloured(heat: np.ndarray) -> np.ndarray:
