@@ -98,10 +98,8 @@ def test_mistakes_have_overlays_that_can_be_hidden(page):
 
 
 def test_names_stay_text(page):
-    assert drawn(page, "confusion").locator(".ytick text").all_text_contents()[:4] == [
-        "<script>window.in…",
-        *AWKWARD[1:4],
-    ]
+    ticks = drawn(page, "confusion").locator(".ytick text").all_text_contents()
+    assert ticks == ["<script>window.in… 1", "=1+1 2", "50%_a&b $x^ 3", "군중 4", '<a href="//x.inva… 5']
     assert AWKWARD[0] in page.locator(".notes").inner_text()
     assert drawn(page, "charts").locator(".shapelayer path").count() == 1
     assert page.evaluate("window.injected") is None

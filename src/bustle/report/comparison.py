@@ -45,29 +45,25 @@ def _runs_table(results: Results, published: dict[Path, str]) -> TextTable:
     names, runs = zip(*results.named(), strict=True)
     settings, test_sets = [summary_of(run) for run in runs], _test_sets(runs)
     if max(test_sets) > 1:
-        settings = [own | {"test set": str(number)} for own, number in zip(settings, test_sets, strict=True)]
+        settings = [{"test set": str(number)} | own for own, number in zip(settings, test_sets, strict=True)]
     keys = dict.fromkeys(key for own in settings for key in own)
-    varied = [
-        key
-        for key in keys
-        if len({own.get(key) for own in settings}) > 1 and not all(f"{key}=" in name for name in names)
-    ]
+    varied = [key for key in keys if len({own.get(key) for own in settings}) > 1]
     metrics = [metric for metric in headline_metrics(*runs) if metric not in _REDUNDANT]
     rows = [
         [
             name,
-            *(own.get(key, NOT_APPLICABLE) for key in varied),
-            f"{run.metrics['n_test']:,}",
             *(with_interval(run, metric) for metric in metrics),
             *[published.get(run.folder, NOT_APPLICABLE)] * bool(published),
+            f"{run.metrics['n_test']:,}",
+            *(own.get(key, NOT_APPLICABLE) for key in varied),
         ]
         for name, run, own in zip(names, runs, settings, strict=True)
     ]
-    header = ["run", *varied, "tested", *map(heading, metrics), *["published"] * bool(published)]
+    header = ["run", *map(heading, metrics), *["published"] * bool(published), "tested", *varied]
     caption = f"{units(metrics)}. {INTERVALS}"
     if max(test_sets) > 1:
         caption += " Runs with different test sets were scored on different samples, so they do not compare directly."
-    return TextTable(results.titled("All runs"), header, rows, 1 + len(varied), caption)
+    return TextTable(results.titled("All runs"), header, rows, 1, caption)
 
 
 def _notes(found: Found, names: Sequence[str]) -> list[str]:
@@ -83,7 +79,8 @@ def _notes(found: Found, names: Sequence[str]) -> list[str]:
     ]
     for table in found.tables:
         others = (note for note in table.results.notes if not any(note.endswith(known) for known in about))
-        notes += [f"{table.folder.name}: {note}" if len(found.tables) > 1 else note for note in others]
+        alone = len(table.results.finished) == len(names)
+        notes += [note if alone else f"{table.folder.name}: {note}" for note in others]
     return list(dict.fromkeys(notes))
 
 
@@ -114,5 +111,7 @@ def compare(found: Found) -> Report:
 
 
 def write_csv(path: Path, results: Results) -> None:
-    rows = [{**cell.axes, **summary_of(run), **run.metrics} for cell, run in results.finished]
+    rows = [
+        {**cell.axes, **summary_of(run), **run.metrics, "folder": str(run.folder)} for cell, run in results.finished
+    ]
     write_rows(path, list(dict.fromkeys(column for row in rows for column in row)), rows)

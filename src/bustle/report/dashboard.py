@@ -74,6 +74,7 @@ def workspace(found: Found, contents: Sequence[Content], entity: str, project: s
         ],
         settings=workspaces.WorkspaceSettings(max_runs=min(len(about), 50)),
         runset_settings=workspaces.RunsetSettings(
-            filters=[chosen], pinned_columns=[*(f"config:{axis}.value" for axis in axes), "summary:accuracy"]
+            filters=workspaces.And(chosen),
+            pinned_columns=[*(f"config:{axis}.value" for axis in axes), "summary:accuracy"],
         ),
     )

@@ -37,9 +37,16 @@ class Found:
     tables: list[Table] = field(default_factory=list)
 
     def names(self) -> list[str]:
-        """Each run's path, less the part that all share."""
+        """Each run's path, less the part that all share. A cell ends in the name that its table gives it."""
         parents = os.path.commonpath([run.folder.parent for run in self.runs])
-        return [run.folder.relative_to(parents).as_posix() for run in self.runs]
+        cells = {run.folder: name for table in self.tables for name, run in table.results.named()}
+        paths = [run.folder.relative_to(parents) for run in self.runs]
+        return [
+            ": ".join([path.parent.as_posix(), cells[run.folder]]).removeprefix(".: ")
+            if run.folder in cells
+            else path.as_posix()
+            for run, path in zip(self.runs, paths, strict=True)
+        ]
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:

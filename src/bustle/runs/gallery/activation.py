@@ -46,7 +46,9 @@ def network_heat(network: nn.Module, clip: Tensor, predicted: int, label: int) -
     if not last_at_depth:
         return None
     features = last_at_depth[min(last_at_depth)]  # All passes through an outer layer; an inner one may be a branch.
-    return _heat(features, *_gradients(logits, predicted, label, [features]))[0].relu().numpy()
+    heat = _heat(features, *_gradients(logits, predicted, label, [features]))[0]
+    # Strided layers further on give neighbouring places very uneven gradients, which a blur evens out.
+    return F.avg_pool2d(heat, 3, 1, 1).relu().numpy()
 
 
 class _CloseUps(TorchFunctionMode):
