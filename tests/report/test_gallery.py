@@ -12,6 +12,7 @@ from torchvision.ops import roi_align
 
 from bustle.models.backbone import Backbone
 from bustle.models.resnet3d import ResNet3D
+from bustle.runs.folder import Run
 from bustle.runs.gallery import pictures
 from bustle.runs.gallery.activation import encoder_heat, network_heat
 
@@ -69,7 +70,7 @@ def test_heat_in_a_close_up_goes_back_to_its_place_in_the_frame():
 )
 def test_a_run_pictures_every_test_clip_and_explains_its_mistakes(bustle, footage, tmp_path, recipe):
     words = [*TINY, *recipe, "train.epochs=1", "train.lr=0", "folds=2"]
-    bustle("train", "-m", "--data", footage, "--out", tmp_path, *words)
+    bustle("train", "--data", footage, "--out", tmp_path / "run", *words)
     thumbnails, overlays = (
         json.loads((tmp_path / f"run/gallery/{n}.json").read_text()) for n in ("thumbnails", "overlays")
     )
@@ -82,4 +83,4 @@ def test_trouble_with_the_gallery_does_not_fail_a_training(bustle, footage, tmp_
     monkeypatch.setattr(pictures, "thumbnails", lambda split, folds: 1 / 0)
     printed = bustle("train", "--data", footage, "--out", tmp_path, *TINY, "model=aim")
     assert "no thumbnails. ZeroDivisionError" in printed
-    assert (tmp_path / "figures/confusion-matrix.pdf").exists()
+    assert Run(tmp_path).finished

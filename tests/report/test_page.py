@@ -101,7 +101,7 @@ def test_names_stay_text(page):
     ticks = drawn(page, "confusion").locator(".ytick text").all_text_contents()
     assert ticks == ["<script>window.in… 1", "=1+1 2", "50%_a&b $x^ 3", "군중 4", '<a href="//x.inva… 5']
     assert AWKWARD[0] in page.locator(".notes").inner_text()
-    assert drawn(page, "charts").locator(".shapelayer path").count() == 1
+    assert drawn(page, "charts").locator(".shapelayer path").count() == 2, "the level and the shade"
     assert page.evaluate("window.injected") is None
     assert page.locator("main a, main i, main script").count() == 0
     assert "partly simulated footage" in page.title()

@@ -31,6 +31,10 @@ class Service(BaseHTTPRequestHandler):
             return {
                 "upsertBucket": {"bucket": {"id": variables["name"], "name": variables["name"], "project": project}}
             }
+        if "RunResumeStatus" in query and (run := self.server.runs.get(variables["name"])):
+            lines = {"historyLineCount": len(run["history"]), "eventsLineCount": 0, "logLineCount": 0}
+            tails = {"historyTail": json.dumps(run["history"][-1:]), "eventsTail": "[]", "summaryMetrics": "{}"}
+            return {"model": {"bucket": lines | tails | {"id": run["name"], "config": "{}", "wandbConfig": '{"t":1}'}}}
         if "createRunFiles" in query:
             files = [{"name": name, "uploadUrl": f"{self.server.url}/{name}"} for name in variables["files"]]
             return {"createRunFiles": {"runID": "1", "uploadHeaders": [], "files": files}}
@@ -42,8 +46,13 @@ class Service(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         sent = json.loads(gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body)
         if run := re.search(r"(\w+)/file_stream", self.path):
-            for summary in sent.get("files", {}).get("wandb-summary.json", {}).get("content", []):
-                self.server.runs[run[1]]["summary"] = json.loads(summary)
+            lines, own = (
+                {name: file["content"] for name, file in sent.get("files", {}).items()},
+                self.server.runs[run[1]],
+            )
+            own["history"] = [*own.get("history", []), *lines.get("wandb-history.jsonl", [])]
+            for summary in lines.get("wandb-summary.json", []):
+                own["summary"] = own.get("summary", {}) | json.loads(summary)
         self.reply({} if run else {"data": self.answer(sent["query"], sent.get("variables") or {})})
 
     def do_PUT(self):
@@ -96,6 +105,8 @@ def test_upload_and_dashboard(bustle, service, table, monkeypatch):
     assert (summary["jobType"], summary["summary"]["results"]["nrows"]) == ("summary", 2)
     assert {name.rpartition(".")[2] for name in service.files} == {"json", "yaml"}
     assert not any(b"UklGR" in content for content in service.files.values()), "how WebP starts in base64"
+    bustle("upload", table, "wandb.project=crowds")
+    assert [len(run["history"]) for run in service.runs.values()] == [4, 4, 1], "a second upload adds nothing"
 
     assert f"{service.url}/lab/crowds" in bustle("dashboard", table, "wandb.project=crowds")
     (view,) = service.views

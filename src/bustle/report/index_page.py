@@ -63,6 +63,7 @@ def write_index(path: Path, entries: Sequence[Entry]) -> None:
     papers = defaultdict(list)
     for entry in entries:
         papers[entry.name.partition("/")[0]].append(_card(entry, path.parent))
-    stamps = {card["results"].stamp for cards in papers.values() for card in cards if "results" in card}
+    written = [card["results"] for cards in papers.values() for card in cards if "results" in card]
+    stamps = {results.stamp for results in written if results.finished}
     stamp = "partly simulated footage" if len(stamps) > 1 else "".join(stamps)
     write_text(path, render("index.html", papers=papers, entries=entries, stamp=stamp))

@@ -84,9 +84,6 @@ class Report:
         mistakes = mistakes_plot(runs[0][1]) if len(runs) == 1 else None
         save_figures(folder / FIGURES, [*self.plots, *filter(None, [mistakes])], self.results.stamp)
 
-    def write_latex(self, path: Path) -> None:
-        write_text(path, latex_document(self._written(), self.results.notes))
-
     def write_texts(self, folder: Path) -> None:
         write_text(folder / "results.md", markdown_document(self._written(), self.results.notes))
-        self.write_latex(folder / "results.tex")
+        write_text(folder / "results.tex", latex_document(self._written(), self.results.notes))

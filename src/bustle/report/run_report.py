@@ -1,10 +1,10 @@
-"""What a single run publishes: its page, its figures, its logs, and its summary in the terminal."""
+"""What a single run publishes: its page, its logs, and its summary in the terminal."""
 
 from bustle.report import run_tables, tables
 from bustle.report.figures import STANDARD, plots_of
 from bustle.report.loggers import write_logs
 from bustle.report.measures import samples
-from bustle.report.page import FIGURES, PAGE, Report
+from bustle.report.page import PAGE, Report
 from bustle.report.results import Result, Results
 from bustle.report.settings import config_of, summary_of
 from bustle.report.text_table import TextTable
@@ -47,10 +47,7 @@ def write_run_page(run: Run) -> None:
 
 
 def publish(run: Run) -> None:
-    (report := run_report(run)).write_page(run.folder)
-    if not run.record.get("group"):  # A cell's figures are among those of its table.
-        report.write_figures(run.folder)
-        report.write_latex(run.folder / FIGURES / "tables.tex")
+    write_run_page(run)
     write_logs(run, config_of(run).get("logger"))
     track_run(run)
 
