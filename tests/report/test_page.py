@@ -50,7 +50,7 @@ def page(runs):
 
 def drawn(page, kind):
     (area := page.locator(f".{kind} .area").first).scroll_into_view_if_needed()
-    page.wait_for_selector(f".{kind} figure:first-child .drawn")
+    area.and_(page.locator(".drawn")).wait_for()
     return area
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bustle.report.charts import chart_plots
 from bustle.report.measures import figure as text
-from bustle.report.measures import heading, samples, scaled
+from bustle.report.measures import heading, is_fraction, samples, scaled
 from bustle.report.plot import Matrix, Panel, Plot, Series
 from bustle.report.results import Results
 from bustle.report.roc import mean_curve, roc_curves
@@ -72,7 +72,7 @@ def _curves(results: Results, figure: Figure) -> Drawn:
         series = [
             part(rows, side, number)
             for number, side in enumerate(("train", "test", "val"))
-            if (rows := [row for row in history if row["part"] == side])
+            if (rows := [row for row in history if row["part"] == side and row.get(figure.value)])
         ]
         y_title = _MEASURES.get(figure.value, figure.value)
         panels += [Panel(name, series, "epoch", y_title, (0, 102) if share else None)] if series else []
@@ -112,7 +112,7 @@ def _grid(results: Results, figure: Figure) -> Drawn:
         if cell.matches(figure.where):
             lines[results.name(cell, without=[across])][cell.axes[across]] = _value(run, metric)
     series = [Series(name, list(line), list(line.values()), n) for n, (name, line) in enumerate(lines.items())]
-    return [Panel("", series, across, heading(metric))] if series else [], ""
+    return [Panel("", series, across, heading(metric) + " (%)" * is_fraction(metric))] if series else [], ""
 
 
 def _bars(results: Results, figure: Figure) -> Drawn:

@@ -14,7 +14,7 @@ def epochs(run: Run) -> Iterator[dict[str, float]]:
     """What was measured in each epoch, fold after fold."""
     moments: dict[tuple[int, int], dict[str, float]] = {}
     for row in run.rows("history"):
-        fold, epoch = int(row.pop("fold")), int(row.pop("epoch"))
+        fold, epoch = int(row.pop("fold", 0)), int(row.pop("epoch"))
         part, values = row.pop("part"), moments.setdefault((fold, epoch), {"fold": fold, "epoch": epoch})
         values |= {f"{part}/{name}": float(value) for name, value in row.items() if value}
     return iter(moments.values())

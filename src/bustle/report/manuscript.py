@@ -86,8 +86,11 @@ def _draw_panel(axes: Axes, panel: Panel) -> dict[tuple[str, int], Any]:
     if not panel.series:
         axes.set_axis_off()
         return {}
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=panel.whole_x and not panel.diagonal))
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    if not isinstance(panel.series[0].x[0], str):
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=panel.whole_x and not panel.diagonal))
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    elif _room_for([str(name) for name in panel.series[0].x]) * len(panel.series[0].x) > 3:
+        axes.tick_params("x", labelrotation=30, labelsize=6)
     drawn = {(s.name, s.number): _draw_series(axes, s, position, panel) for position, s in enumerate(panel.series)}
     for start, end in panel.shaded:
         axes.axvspan(start, end, color=SHADE, lw=0.5, zorder=0)

@@ -72,7 +72,8 @@ def log(content: Content, destination: Destination, folder: Path) -> None:
                     tracker.log(values, step, commit=True)
             tracker.summary.update(dict(content.summary))
     except Exception as error:  # The client has several unrelated kinds of its own.
-        raise BustleError(f"W&B: {error}") from error
+        cause = str(error).strip().partition("\n")[0].rstrip(".")  # The rest may be a server's whole error page.
+        raise BustleError(f"W&B: {cause}.") from error
 
 
 def track(content: Content, destination: Destination, folder: Path) -> None:

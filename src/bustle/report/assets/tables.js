@@ -24,7 +24,7 @@ function enliven(table) {
   for (const header of table.tHead.rows[0].cells) header.onclick = () => sortBy(table, header);
   const rows = [...table.tBodies[0].rows];
   if (rows.length > 15) {
-    const box = filterBox("rows", (matches) => {
+    const box = filterBox(`${count(rows.length)} rows`, (matches) => {
       for (const row of rows) row.hidden = !matches([...row.cells].map((cell) => cell.textContent).join(" "));
     });
     table.closest("section").querySelector("h2").after(box);

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from torch import nn
 
 from bustle.data import frame_codec, sketch
 from bustle.data.cache import is_cached, open_entry
@@ -81,7 +80,7 @@ def _coloured(heat: np.ndarray) -> np.ndarray:
     return np.stack([np.interp(levels, stops, channel) for channel in _HEAT_COLOURS.T], -1).astype(np.uint8)
 
 
-def _explained(fold: Fitted, clip: Clip, encoder: nn.Module | None, classes: tuple[int, int]) -> Strip:
+def _explained(fold: Fitted, clip: Clip, encoder: Any, classes: tuple[int, int]) -> Strip:
     blueprint, network = fold.classifier.blueprint, fold.classifier.network
     if encoder:
         frames = _cached_frames(clip, blueprint.clip, encoder.frames_wanted)
