@@ -36,7 +36,7 @@ def _splice(
     def frames() -> Iterator[np.ndarray]:
         done = 0
         while done < total:
-            clip = calm[rng.integers(len(calm))]
+            clip = calm[int(rng.integers(len(calm)))]
             if due and done >= due[0]:
                 due.pop(0)
                 clip = waiting.pop()
@@ -62,8 +62,8 @@ def build(clips: Path, out: Path, minutes: float = 60, seed: int = 0) -> Path:
 
     out.mkdir(parents=True)
     book = openpyxl.Workbook()
-    for row in [["Incidents"], [], ["Path", "Start", "End", "Label", "Split"]]:
-        book.active.append(row)
+    for heading in (["Incidents"], [], ["Path", "Start", "End", "Label", "Split"]):
+        book.active.append(heading)
     for rows in thread_map(one, range(len(_PARTS))):
         for row in rows:
             book.active.append(row)

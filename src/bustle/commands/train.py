@@ -6,15 +6,17 @@ from bustle.commands.grid import run_grid
 from bustle.commands.request import Request
 from bustle.errors import BustleError
 from bustle.files import cache_root
+from bustle.report.figures import STANDARD
+from bustle.report.loggers import write_logs
 from bustle.report.run_report import publish, show_run
-from bustle.runs.experiment import Experiment, Figure
+from bustle.runs.experiment import Experiment
 from bustle.runs.folder import RECORD, Run
 from bustle.runs.store import RUN_ENTRIES, Store, exclusive, require_ours
 from bustle.runs.sweep import placed
 
 _SWEEP = Experiment(
     metrics=["accuracy", "balanced_accuracy", "f1"],
-    figures=[Figure("Confusion matrices", "confusion"), Figure("t-SNE", "tsne"), Figure("Loss by epoch", "curves")],
+    figures=list(STANDARD),
 )
 
 
@@ -39,6 +41,7 @@ def train(arguments: Namespace) -> bool:
         store = Store(out, arguments.out or request.home(), fresh=arguments.fresh)
         (outcome,) = sweep.run([placed(job, out, out, "")], store, publish)
     if not outcome.error:
+        write_logs(Run(out), job.cell.recipe.logger)
         show_run(Run(out))
     return not outcome.error
 

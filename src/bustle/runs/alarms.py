@@ -17,7 +17,6 @@ from bustle.tasks.recipe import AlarmRule
 RULE, CURVE, TABLE = "alarm.json", "tables/alarm_curve.csv", "tables/alarms.csv"
 FIGURES = ("n_incidents", "incidents_caught", "false_alarms_per_hour", "delay_seconds", "normal_hours")
 _ROWS_SHOWN = 8
-_WORTH_SHOWING = 5 / 60  # Hours. On less normal footage, a rate an hour says nothing.
 
 
 def rule_of(run: Run) -> AlarmRule:
@@ -97,10 +96,15 @@ def settle(folder: Path, points: Sequence[Point], rule: AlarmRule, rate: float |
     return dict(zip(FIGURES, values, strict=True))
 
 
+def worth_showing(points: Sequence[Point]) -> bool:
+    """On less than five minutes of normal footage, a rate an hour says nothing."""
+    return sum({point.part: point.hours for point in points}.values()) >= 5 / 60
+
+
 def exhibits(points: Sequence[Point]) -> dict[str, list[dict[str, Any]]]:
     """What the run's report shows of them."""
     hours = {point.part: point.hours for point in points}
-    if sum(hours.values()) < _WORTH_SHOWING:
+    if not worth_showing(points):
         return {}
     names = {"val": "validation", "test": "test"}
     caption = (

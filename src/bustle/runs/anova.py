@@ -10,7 +10,7 @@ from torch import nn
 from bustle.runs.statistics import ALPHA, holm
 from bustle.sheets import write_rows
 
-OVERALL, BY_FILTER = "tables/anova.csv", "tables/anova_filters.csv"
+OVERALL, F_VALUES, P_VALUES = "tables/anova.csv", "tables/anova_f.csv", "tables/anova_p.csv"
 
 
 def conclusion(p: float) -> str:
@@ -30,13 +30,14 @@ def write_anova(folder: Path, network: nn.Module) -> dict[str, Any]:
     each = [f_oneway(own, np.delete(filters, index, 0).ravel()) for index, own in enumerate(filters)]
     adjusted = holm([test.pvalue for test in each])
     rows = [{"filter": i + 1, "F": t.statistic, "p": t.pvalue, "p_holm": adjusted[i]} for i, t in enumerate(each)]
-    write_rows(folder / BY_FILTER, list(rows[0]), rows)
+    write_rows(folder / F_VALUES, ["filter", "F"], rows)
+    write_rows(folder / P_VALUES, ["filter", "p", "p_holm"], rows)
     caption = "One-way, over the first convolution of the first fold, with each filter as a group; at the 5% level."
-    chart = {"file": BY_FILTER, "kind": "bar", "x": "filter"}
+    chart = {"kind": "bar", "x": "filter"}
     return {
         "tables": [{"file": OVERALL, "title": "ANOVA", "caption": caption, "show": True}],
         "charts": [
-            chart | {"title": "F of each filter against the others", "y": ["F"]},
-            chart | {"title": "p of each filter against the others, before any correction", "y": ["p"], "level": ALPHA},
+            chart | {"file": F_VALUES, "title": "F of each filter against the others", "y": ["F"]},
+            chart | {"file": P_VALUES, "title": "p of the same, before any correction", "y": ["p"], "level": ALPHA},
         ],
     }

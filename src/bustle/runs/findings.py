@@ -32,7 +32,10 @@ class Findings:
     def add_passes(self, passes: Sequence[Pass], delay: float, rule: AlarmRule, rate: float | None) -> None:
         """Full passes over the validation and the test recordings."""
         points = curve([one.watched for one in passes], rule, delay)
-        self.metrics |= alarms.settle(self.folder, points, rule, rate) | {"frames_per_second": frames_a_second(passes)}
+        figures = alarms.settle(self.folder, points, rule, rate)
+        self.metrics |= (figures if alarms.worth_showing(points) else {}) | {
+            "frames_per_second": frames_a_second(passes)
+        }
         self.metrics |= pixel_metrics([one for one in passes if one.watched.recording.split == "test"])
         self.show(alarms.exhibits(points))
         alarms.write_recordings(self.folder, self.manifest.watched)
@@ -45,5 +48,8 @@ class Findings:
             self.metrics |= frame_metrics(results.predictions_of(split, classes, self.scores), classes)
         if by_frame or (self.manifest.watched and not self.manifest.crops):
             self.record["samples"] = "frames" if by_frame else "windows"
+        shown = {table["file"] for table in self.record.get("tables", [])}
+        others = sorted({f"tables/{file.name}" for file in self.folder.glob("tables/*.csv")} - shown)
+        self.show({"tables": [{"file": file, "show": False} for file in others]})
         results.write_split(self.folder, split, self.manifest)
         results.write_scores(self.folder, split, classes, self.scores, seen, self.metrics)
