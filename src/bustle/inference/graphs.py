@@ -21,6 +21,7 @@ from bustle.models.views import ClipViews, GroupViews
 from bustle.tasks.anomaly.detector import Detector
 from bustle.tasks.anomaly.sampling import Sampling
 from bustle.tasks.anomaly.score import VectorScorer
+from bustle.tasks.anomaly.vectors import FLOW
 from bustle.tasks.ensemble import Ensemble
 from bustle.tasks.group.score import GroupScorer
 from bustle.tasks.watch import Watcher
@@ -126,16 +127,18 @@ class _Encoded(_Classifying):
         }
 
 
-def _sampled(sampling: Sampling, path: Path, count: int, *, flow: bool) -> tuple[Tensor, Tensor | None]:
+def _sampled(
+    sampling: Sampling, path: Path, count: int, *, flow: LucasKanadeSettings | None
+) -> tuple[Tensor, Tensor | None]:
     frames = [frame for frame, _ in itertools.islice(sampling.kept(video.decode(path)), count)]
     return sampling.inputs(frames[:1] * (count - len(frames)) + frames, flow=flow)
 
 
-def _about_sampling(sampling: Sampling) -> dict[str, Any]:
+def _about_sampling(sampling: Sampling, flow: LucasKanadeSettings | None) -> dict[str, Any]:
     return {
         "fps": sampling.fps,
         "resize_to": [sampling.height, sampling.width],
-        "lucas_kanade": asdict(LucasKanadeSettings()),
+        "lucas_kanade": flow and asdict(flow),
         "frames": "uint8 grey (T, H, W)",
         "flow": "bustle.flow.lucas_kanade of consecutive grey frames (T-1, H, W, 2), in pixels",
     }
@@ -150,12 +153,12 @@ class _Vectors(_Classifying):
         return self._scores({"rgb": self._blueprint.to_input()(self._blueprint.describe(flow, flow))[0]})
 
     def example(self, path: Path) -> Example:
-        frames, flow = _sampled(self._blueprint.sampling, path, 2, flow=True)
+        frames, flow = _sampled(self._blueprint.sampling, path, 2, flow=FLOW)
         assert flow is not None
         return Example({"flow": flow}, self._scorer.scores({"rgb": self._blueprint.describe(frames, flow)})[0])
 
     def about(self) -> dict[str, Any]:
-        return _about_sampling(self._blueprint.sampling)
+        return _about_sampling(self._blueprint.sampling, FLOW)
 
 
 class _Detecting(Graph):
@@ -170,12 +173,12 @@ class _Detecting(Graph):
 
     def example(self, path: Path) -> Example:
         count = self.model.history + 2 * self.model.reach + 1
-        frames, flow = _sampled(self._detector.sampling, path, count, flow=self.model.needs_flow)
+        frames, flow = _sampled(self._detector.sampling, path, count, flow=self.model.flow)
         return Example({"frames": frames} | ({} if flow is None else {"flow": flow}), self(frames, flow).numpy())
 
     def about(self) -> dict[str, Any]:
         detector = self._detector
-        return _about_sampling(detector.sampling) | {
+        return _about_sampling(detector.sampling, self.model.flow) | {
             "heat": f"a coarse map of frame {self.model.history + self.model.reach} of those given, counting from 0",
             "score": f"with p the mean of the heat's peak over {detector.smoothing} frames on either side, "
             "and x = (p - threshold) / spread: 0.5 + 0.5 x / (|x| + 2)",

@@ -6,6 +6,8 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
+from bustle.flow import LucasKanadeSettings
+
 
 class NormalFootage(Protocol):
     """What a detector learns from. It is never in memory as a whole."""
@@ -25,7 +27,7 @@ class Normality(nn.Module):
 
     history = 0  # The earlier frames that a description needs.
     reach = 0  # The descriptions that a judgement needs, on either side.
-    needs_flow = False
+    flow: LucasKanadeSettings | None = None  # How to measure the flow that it is given, if it wants any.
 
     def describe(self, frames: Tensor, flow: Tensor | None = None) -> Tensor:
         """uint8 grey (T, H, W), and perhaps flow (T-1, H, W, 2) -> (T - history, C, h, w)."""

@@ -7,6 +7,7 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
+from bustle.flow import LucasKanadeSettings
 from bustle.models import cells
 from bustle.models.cells import CELL, CHANGE, DIRECTIONS, EDGES, GREY, TEXTURE, VELOCITY
 from bustle.models.normality import Gaussian, NormalFootage, Normality
@@ -20,13 +21,13 @@ _SAMPLE = 3000  # Frames that suffice for the few numbers that all places share.
 
 
 class Places(Normality):
-    history, reach, needs_flow = 1, 5, True
+    history, reach, flow = 1, 5, LucasKanadeSettings(reach=3)  # A small window, for people who are far away.
     brisk: Tensor  # For each direction and cell, a speed that most walkers there stay under.
     oddness: Tensor  # For each direction and cell, how much it goes against the course there.
     empty: Tensor  # The grey and the edges of the scene without people.
     usual: Tensor  # For each cue, the middle and the spread of its peak in normal frames.
 
-    def __init__(self, *, shape: tuple[int, int], direction_weight: float = 0.5, look_weight: float = 0.7) -> None:
+    def __init__(self, *, shape: tuple[int, int], direction_weight: float = 1.0, look_weight: float = 0.8) -> None:
         super().__init__()
         height, width = shape[0] // CELL, shape[1] // CELL
         self.register_buffer("brisk", torch.ones(DIRECTIONS, height, width))
@@ -64,12 +65,13 @@ class Places(Normality):
         followed = torch.cat([described[:, VELOCITY], (self.look(looks) * moving)[:, None]], 1)
         steady = cells.along_tracks(followed, self.reach)
         texture = described[self.reach : -self.reach, TEXTURE][:, 0]
-        speed = (self._pace(steady) * texture / (texture + 0.2) + 0.02).log()
+        trust = texture / (texture + 0.2) * (F.avg_pool2d(moving[self.reach : -self.reach], 3, 1, 1) + 0.5) / 1.5
+        speed = (self._pace(steady) * trust + 0.013).log()
         cues = torch.stack([speed, self._against(described, moving), (steady[:, 2].relu() + 0.5).log()], 1)
         return cues[..., _BORDER:-_BORDER, _BORDER:-_BORDER]
 
     def _pace(self, velocity: Tensor) -> Tensor:
-        return cells.speed_of(velocity) / (self.brisk.gather(0, cells.direction_of(velocity)) + 0.1)
+        return cells.speed_of(velocity) / (self.brisk.gather(0, cells.direction_of(velocity)) + 0.04)
 
     def _against(self, described: Tensor, moving: Tensor) -> Tensor:
         """Not along tracks: that of someone who goes against a crowd is soon swept away with it."""
@@ -77,19 +79,20 @@ class Places(Normality):
         odd = F.max_pool2d(odd * (self._pace(described) / 0.3).clamp(max=1).square(), 3, 1, 1)
         count = len(odd) - 2 * self.reach
         around = torch.stack([odd[self.reach + step :][:count] for step in range(-2, 3)])
-        return ((around.sum(0) - around.amax(0)) / 4 / 0.1).log1p()
+        steady = (around.sum(0) - around.amax(0)) / 4
+        return (steady / 0.2).square().log1p()  # Flat near zero, where there is only noise.
 
     def learn(self, footage: NormalFootage) -> None:
-        self.learn_motion(footage)
+        self._learn_motion(footage)
         looks = (self._looks(chunk[self.reach : -self.reach]) for chunk in footage.chunks(_SAMPLE))
         self.look.fit((look.flatten(0, 2), moving.flatten().square()) for look, moving in looks)
         peaks = torch.cat([self._cues(chunk).amax((2, 3)) for chunk in footage.chunks(_SAMPLE)])
         # A mostly empty scene must not set the scale, or every passer-by would stand out alike.
-        busy = peaks[:, 0] >= min(math.log(0.4), float(peaks[:, 0].quantile(0.9)))
+        busy = peaks[:, 0] >= min(math.log(0.27), float(peaks[:, 0].quantile(0.9)))
         spread = torch.maximum(peaks[busy].std(0, correction=0), peaks.new_tensor([0.08, 0.2, 0.08]))
         self.usual = torch.stack([peaks[busy].median(0).values, spread])
 
-    def learn_motion(self, footage: NormalFootage) -> None:
+    def _learn_motion(self, footage: NormalFootage) -> None:
         """One pass, into a histogram of velocities for each 2×2 cells, and the mean of the still moments."""
         height, width = self.empty.shape[1:]
         place = (torch.arange(height)[:, None] // 2 * (width // 2) + torch.arange(width) // 2) * DIRECTIONS
@@ -101,8 +104,9 @@ class Places(Normality):
             rank = ((speed / _SLOWEST).clamp_min(1).log() / _SPEED_STEP).long().clamp(max=_SPEEDS - 1)
             bins = (place + cells.direction_of(velocity)) * _SPEEDS + rank
             # By distance and not by time, or those who dawdle would outvote those who pass.
-            travelled.index_add_(0, bins[speed > _MOVING], speed[speed > _MOVING].double())
-            still = _stillness(own := chunk[self.reach : -self.reach])
+            own, moving = chunk[self.reach : -self.reach], speed > _MOVING
+            travelled.index_add_(0, bins[moving], (2 * speed * own[:, TEXTURE][:, 0])[moving].double())
+            still = _stillness(own)
             scene += (own[:, GREY.start :] * still).sum(0)
             stillness += still.sum(0)
         histogram = travelled.view(height // 2, width // 2, DIRECTIONS, _SPEEDS)
@@ -122,7 +126,7 @@ def _blurred(counts: Tensor, *sigmas: float) -> Tensor:
 
 def _brisk(histogram: Tensor) -> Tensor:
     """Speeds are shared along rows, where an upright camera sees people at one size; and more widely where few go."""
-    near, row = _blurred(histogram, 0.75, 8, 0.6, 0.5), _blurred(histogram, 1.5, 20, 0.8, 0.5)
+    near, row = _blurred(histogram, 0.5, 5, 0.5, 0.5), _blurred(histogram, 1.5, 20, 0.8, 0.5)
     anywhere = histogram.mean((0, 1, 2)) + 1e-9 * (torch.arange(_SPEEDS) < 12)
     below = (near + 0.05 * (row + 0.05 * row.mean(2, keepdim=True) + 1e-3 * anywhere)).cumsum(3)
     rank = torch.sigmoid((0.85 - below / below[..., -1:]) / 0.02).sum(3)  # A quantile that moves smoothly.

@@ -13,7 +13,7 @@ from bustle.data.manifest import Manifest
 from bustle.data.recordings import seconds_of
 from bustle.errors import BustleError
 from bustle.files import cache_root
-from bustle.parallel import cores
+from bustle.parallel import cores, one_torch_thread
 from bustle.progress import duration, say
 from bustle.runs.plan import Cell
 
@@ -54,8 +54,8 @@ def _seconds_a_clip(recipe: "Recipe", classes: Sequence[str]) -> float:
     blueprint = blueprint_for(recipe, classes)
     if blueprint.encoder:
         encoder = blueprint.encoder.load(choose_device(recipe.machine.device))
-        with torch.inference_mode():
-            return seconds(lambda: encoder(encoder_input(encoder, recipe.clip.size)))
+        with torch.inference_mode(), one_torch_thread():  # As it will run: a clip for each core.
+            return seconds(lambda: encoder(encoder_input(encoder, recipe.clip.size))) / cores()
     count = int(np.clip(2e6 // np.prod(recipe.clip.shape), 2, recipe.train.batch))
     step = TrainingStep(blueprint, recipe.train, recipe.machine, count)
     # A held-out clip costs about a third of a training clip.
@@ -103,12 +103,12 @@ def _for_anomalies(recipe: "Recipe", manifest: Manifest) -> float:
         return (decoding + sampled * flow) / cores() + min(frames, recipe.anomaly.frames) * rounds * step
     model = Detector(recipe.model, sampling, 0, device, pretrained=False).model
     grey = torch.zeros(CHUNK + model.history, *shape, dtype=torch.uint8, device=device)
-    with torch.no_grad():
-        own = 0.0 if model.needs_flow else seconds(lambda: model.describe(grey).sum().item()) / CHUNK
+    with torch.no_grad(), one_torch_thread():
+        own = 0.0 if model.flow else seconds(lambda: model.describe(grey).sum().item()) / CHUNK / cores()
     learned = min(sampled, recipe.anomaly.frames)
     watched = sum(map(seconds_of, (r for r in manifest.watched if r.split != "train"))) / sampling.step
     return decoding / cores() + (watched + learned + 2 * min(learned, 3000)) * (
-        own + model.needs_flow * 2 * flow / cores()
+        own + bool(model.flow) * 2 * flow / cores()
     )
 
 

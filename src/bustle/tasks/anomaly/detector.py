@@ -61,7 +61,7 @@ class Detector(Watcher):
         """Descriptions, as many at a time as the model's forward pass takes."""
         model, chunk = self.model, LIVE_CHUNK if viewing.live else CHUNK
         described = self.sampling.described(
-            frames, self._describe, history=model.history, flow=model.needs_flow, chunk=chunk, threads=viewing.threads
+            frames, self._describe, history=model.history, flow=model.flow, chunk=chunk, threads=viewing.threads
         )
         return with_context(described, model.reach, 1 if viewing.live else chunk)
 

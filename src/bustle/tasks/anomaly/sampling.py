@@ -12,7 +12,7 @@ from torch import Tensor
 
 from bustle.data.manifest import Sample
 from bustle.data.recordings import timeline_of
-from bustle.flow import lucas_kanade
+from bustle.flow import LucasKanadeSettings, lucas_kanade
 from bustle.parallel import thread_map
 from bustle.tasks.recipe import AnomalyTraining
 from bustle.timeline import DEFAULT_FPS
@@ -64,19 +64,26 @@ class Sampling:
         if held and frame:
             yield held, frame.time + frame.duration
 
-    def inputs(self, frames: Sequence["Frame"], *, flow: bool) -> tuple[Tensor, Tensor | None]:
+    def inputs(self, frames: Sequence["Frame"], *, flow: LucasKanadeSettings | None) -> tuple[Tensor, Tensor | None]:
         """Grey frames, and perhaps the flow between them, in pixels a step whatever their true spacing."""
         grey = np.stack([frame.grey((self.height, self.width)) for frame in frames])
         if not flow:
             return torch.from_numpy(grey), None
-        fields = lucas_kanade(grey, threads=1)
+        fields = lucas_kanade(grey, flow, threads=1)
         if self.fps:
             steps = np.diff([frame.time for frame in frames]) * self.fps
             fields /= np.where(steps > 0, steps, 1).astype(np.float32)[:, None, None, None]
         return torch.from_numpy(grey), torch.from_numpy(fields)
 
     def described(
-        self, frames: Iterable["Frame"], describe: Describe, *, history: int, flow: bool, chunk: int, threads: int
+        self,
+        frames: Iterable["Frame"],
+        describe: Describe,
+        *,
+        history: int,
+        flow: LucasKanadeSettings | None,
+        chunk: int,
+        threads: int,
     ) -> Iterator[Described]:
         """One for each sampled frame. The first also stands for those before it, which had too little history."""
 

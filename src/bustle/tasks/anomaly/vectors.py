@@ -23,6 +23,8 @@ from bustle.tasks.clip import Blueprint
 if TYPE_CHECKING:
     from bustle.video import Frame
 
+FLOW = LucasKanadeSettings()
+
 
 class CachedVectors(Labelled):
     def __init__(self, places: Sequence[tuple[Path, int]], labels: Sequence[int], side: int) -> None:
@@ -47,10 +49,10 @@ class VectorBlueprint(Blueprint):
         return motion_vectors(flow, self.clip.size // TILE).half()
 
     def vectors(self, frames: Iterable["Frame"], chunk: int, threads: int) -> Iterator[Described]:
-        return self.sampling.described(frames, self.describe, history=1, flow=True, chunk=chunk, threads=threads)
+        return self.sampling.described(frames, self.describe, history=1, flow=FLOW, chunk=chunk, threads=threads)
 
     def _entry(self, video: Path) -> Path:
-        settings = asdict(self.sampling), asdict(LucasKanadeSettings()), self.clip.size
+        settings = asdict(self.sampling), asdict(FLOW), self.clip.size
         return entry_path("vectors", content_key(video), *settings)
 
     def fill_cache(self, clips: Sequence[Clip], device: str) -> None:
