@@ -105,7 +105,11 @@ def _command_parser(name: str) -> argparse.ArgumentParser:
     add("export label", "--out", type=_path, metavar="FILE")
     add("report upload dashboard", "folders", nargs="+", metavar="DIR", help="runs, tables, or folders of them")
     add(
-        "bench", "names", nargs="*", metavar="NAME", help="flow, loader, models, groups, anomaly or gpu; then overrides"
+        "bench",
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="flow, loader, models, groups, anomaly, gpu or cascade; then overrides",
     )
     add(
         "reproduce train check prepare evaluate crops",

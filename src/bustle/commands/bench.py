@@ -13,7 +13,7 @@ from bustle.runs.config import Configs
 from bustle.runs.folder import write_json
 from bustle.runs.sweep import quiet_libraries
 
-_ON_FOOTAGE = ("flow", "loader", "groups")
+_ON_FOOTAGE = ("flow", "loader", "groups", "anomaly", "cascade")
 _BENCHMARKS = (*_ON_FOOTAGE, "models", "gpu")
 _BY_DEFAULT = ("flow", "loader", "models")  # `groups` trains on labelled clips first.
 
@@ -34,7 +34,7 @@ def bench(arguments: Namespace) -> bool:
         for name in names:
             say(f"Timing {name}")
             rows += importlib.import_module(f"bustle.bench.{name}").run(setting)
-        machine = describe(choose_device() if {"models", "gpu"} & set(names) else "cpu")
+        machine = describe(choose_device() if {"models", "gpu", "cascade"} & set(names) else "cpu")
 
     simulated = not arguments.data and bool(set(names) & set(_ON_FOOTAGE))
     caption = ", ".join(f"{name} {value}" for name, value in machine.items())

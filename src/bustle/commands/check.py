@@ -9,8 +9,10 @@ import numpy as np
 from bustle.commands.request import Request
 from bustle.data.ingest import Clip, Ingest
 from bustle.data.manifest import Manifest
+from bustle.data.recordings import abnormal_frames, readable, seconds_of, timeline_of
 from bustle.data.scenes import Scenes, find_scenes
 from bustle.errors import BustleError
+from bustle.progress import clock
 from bustle.report.text_table import TextTable
 
 _PARTS = ("train", "val", "test")
@@ -65,7 +67,7 @@ def _described(copies: Sequence[Clip]) -> str:
 def _findings(manifest: Manifest, clips: Sequence[Clip], scenes: Scenes) -> dict[str, list[str]]:
     copies = list(_groups(clips, scenes.copies).values())
     findings = {
-        "Unreadable": [f"{entry.path}: {entry.cause}" for entry in manifest.skipped],
+        "Unreadable": _unreadable(manifest),
         "Duplicates": list(map(_described, copies)),
     }
     if clips[0].sample.split:
@@ -83,14 +85,39 @@ def _findings(manifest: Manifest, clips: Sequence[Clip], scenes: Scenes) -> dict
     return findings
 
 
+def _check_recordings(manifest: Manifest) -> None:
+    rows = []
+    for sample in manifest.samples:
+        line, abnormal = timeline_of(sample.path), abnormal_frames(sample)
+        figures = clock(seconds_of(sample)), f"{line.shape[1]}×{line.shape[0]}", f"{1 / line.step:.3g}"
+        rows.append([sample.id, sample.split, *figures, str(len(sample.incidents)), f"{abnormal.mean():.1%}"])
+    header = ["recording", "split", "length", "size", "frames a second", "incidents", "of the time"]
+    TextTable(manifest.name, header, rows, 2).show()
+    names = {sample.id for sample in manifest.samples}
+    copies = [f"{s.id} and {s.scene}" for s in manifest.samples if s.scene != s.id and s.scene in names]
+    print(*manifest.notes, sep="\n")
+    _show({"Unreadable": _unreadable(manifest), "Duplicates": copies})
+
+
+def _unreadable(manifest: Manifest) -> list[str]:
+    return [f"{entry.path}: {entry.cause}" for entry in manifest.skipped]
+
+
+def _show(findings: dict[str, list[str]]) -> None:
+    for title, lines in findings.items():
+        print(f"\n{title}: {len(lines) or 'none'}", *lines, sep="\n  ")
+
+
 def check(arguments: Namespace) -> bool:
     for listed in Request(arguments).manifests():
+        if listed.recordings:
+            _check_recordings(readable(listed))
+            continue
         manifest, clips = Ingest(listed, []).run()
         if not clips:
             raise BustleError(f"No clip is readable. {manifest.skipped[0].path}: {manifest.skipped[0].cause}.")
         scenes = find_scenes(clips)
         _classes(manifest, clips, scenes).show()
         print(*manifest.notes, *scenes.notes, sep="\n")
-        for title, lines in _findings(manifest, clips, scenes).items():
-            print(f"\n{title}: {len(lines) or 'none'}", *lines, sep="\n  ")
+        _show(_findings(manifest, clips, scenes))
     return True

@@ -34,7 +34,9 @@ def crops(arguments: Namespace) -> bool:
         raise BustleError("crops takes one dataset, and one setting of task=group.")
     if out.exists() and listing(out):
         raise BustleError(f"{out} is not empty, and may hold sorted crops. Choose another --out.")
-    manifest, clips = Ingest(cell.source.read(recipe.data), []).run()
+    if (listed := cell.source.read(recipe.data)).recordings:
+        raise BustleError("crops takes clips of classes, not long recordings.")
+    manifest, clips = Ingest(listed, []).run()
     report_skipped(manifest.skipped)
     people = People.of(recipe, manifest.classes)
     found = all_crops(clips, find_scenes(clips).names, people, fps=recipe.clip.fps, still=True)

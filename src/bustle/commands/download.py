@@ -20,7 +20,10 @@ def download(arguments: Namespace) -> bool:
     archive = _DATASETS[name].fetch()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch, tarfile.open(archive) as files:
-        files.extractall(unpacked := Path(scratch, name), filter="data")
+        try:
+            files.extractall(unpacked := Path(scratch, name), filter="data")
+        except tarfile.TarError as error:
+            raise BustleError(f"{archive} cannot be unpacked: {error}.") from error
         unpacked.rename(folder)
     print(f"It is for research, on its makers' terms. Next: bustle reproduce fcnn --data {shlex.quote(str(folder))}")
     return True

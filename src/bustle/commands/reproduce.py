@@ -55,6 +55,8 @@ def _run_table(
 ) -> bool:
     several = len(experiment.datasets) > 1 or bool(experiment.cited)
     defaults = {"protocol": ["paper"]} | request.configs.parse(experiment.overrides) | experiment.grid
+    if across := experiment.columns:
+        defaults[across] = [*defaults[across], *request.configs.added_options(across)]
     sweep = request.sweep(sources, defaults, [*experiment.grid, *(["data"] if several else [])])
     missing = [layout for layout in experiment.datasets if several and layout not in {s.layout for s in sources}]
     pattern = [cell.axes for cell in sweep.cells if cell.source.name == sources[0].name]

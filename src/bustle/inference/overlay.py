@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
 
 from bustle.tasks.watch import Finding, Moment
 from bustle.video import Frame
@@ -37,7 +38,7 @@ class Overlay:
 
     def _heat(self, picture: Image.Image, heat: np.ndarray) -> None:
         """Yellow a little under the threshold, and red from there up."""
-        excess = heat - self._threshold
+        excess = ndimage.maximum_filter(heat, 3) - self._threshold  # A single cell would be easy to miss.
         if excess.max() > -0.2:
             alpha, redness = 150 * np.clip(1 + excess / 0.2, 0, 1), np.clip(1 + excess / 0.05, 0, 1)[..., None]
             tint = np.dstack([redness * _ALERT + (1 - redness) * _WARM, alpha]).astype(np.uint8)

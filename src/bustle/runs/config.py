@@ -67,6 +67,10 @@ class Configs:
     def options(self, group: str) -> list[str]:
         return self._groups[group]
 
+    def added_options(self, group: str) -> list[str]:
+        """Those that the user's folder brings."""
+        return [name for name in self._groups.get(group, []) if not (shipped("conf") / group / f"{name}.yaml").exists()]
+
     def parse(self, overrides: Sequence[str]) -> Choices:
         choices = {}
         for text in overrides:

@@ -48,11 +48,17 @@ class Detector(Watcher):
             raise BustleError(
                 "task=anomaly takes model=default, cascade, fcnn or resnet50, or a Normality of your own."
             )
-        self.spec, self.sampling, self.smoothing, self.device = spec, sampling, smoothing, device
-        self.model, self.calibration = model.to(device).eval(), Calibration()
+        self.spec, self.sampling, self.smoothing = spec, sampling, smoothing
+        self.model, self.calibration = model.eval(), Calibration()
+        self.to(device)
         self.fps, self.native_fps, self.hop = sampling.fps, sampling.native_fps, sampling.step
         self.window = (model.history + 2 * (model.reach + smoothing) + 1) * self.hop
         self.delay = (model.reach + smoothing + LIVE_CHUNK + 1) * self.hop
+
+    def to(self, device: str) -> None:
+        # With flow, most of the work is the CPU's, and the rest is too small for a GPU to gain on.
+        self.device = "cpu" if self.model.flow else device
+        self.model.to(self.device)
 
     def _describe(self, frames: Tensor, flow: Tensor | None) -> Tensor:
         return self.model.describe(frames.to(self.device), None if flow is None else flow.to(self.device))
