@@ -19,7 +19,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Only parsed: what needs a public dataset, a service or a camera; and the slow grids and exports that other tests run.
 ONLY_PARSED = re.compile(
-    r"crowd11/|aihub/|datasets/|pretrained=|://|online|^bustle (bench|download|upload|dashboard|reproduce (cnn3d|glbrf|fcnn)\b)"
+    r"crowd11/|aihub/|datasets/|pretrained=|://|online|^bustle (bench|download|upload|dashboard)"
+    r"|^bustle reproduce (cnn3d|glbrf|fcnn)\b"
     r"|^bustle (train -m|reproduce .*=|export runs/(alarm|fights))"
 )
 UNTRAINED = {"backbone": "test_resnet", "pretrained": False}

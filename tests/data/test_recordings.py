@@ -52,7 +52,8 @@ def test_a_workbook_and_a_european_csv_say_the_same(yard):
     page["C5"].number_format = "h:mm"  # What Excel makes of a typed 0:45.
     page.append(["Day 2.mp4"])
     book.save(yard / "book.xlsx")
-    text = "\ufeffsep=;\r\npath;start;end;label\r\nDay 0.mp4;5,5;12:01:10 AM;Fight\r\nDay 1.mp4;0:00:12;45;FIGHT\r\nDay 2.mp4;;;\r\n"
+    rows = ["Day 0.mp4;5,5;12:01:10 AM;Fight", "Day 1.mp4;0:00:12;45;FIGHT", "Day 2.mp4;;;"]
+    text = "\r\n".join(["\ufeffsep=;", "path;start;end;label", *rows])
     for path in (yard / "book.xlsx", sheet(yard, text)):
         manifest = Incidents().read(path)
         assert [s.incidents for s in manifest.samples] == [
@@ -88,6 +89,12 @@ def test_minutes_and_seconds_are_ambiguous_only_where_an_hour_may_be_hidden():
     assert seconds_in("02:03.5", 3600) == 123.5
     with pytest.raises(ValueError, match="ambiguous"):
         seconds_in("02:03.5", 7200)
+
+
+def test_a_comma_is_ambiguous_only_where_it_may_mark_thousands():
+    assert seconds_in("1,234", 600) == 1.234
+    with pytest.raises(ValueError, match="ambiguous"):
+        seconds_in("1,234", 3600)
 
 
 @given(st.lists(st.booleans(), min_size=2, max_size=6).filter(any), st.integers(0, 99))

@@ -120,11 +120,11 @@ def evaluate(
     for fold in np.unique(own_fold).tolist():
         members = np.flatnonzero(own_fold == fold)
         classifiers = folds[fold] if fold >= 0 else [one for each in folds.values() for one in each]
-        scores[members] = (_scores_by_vote if crops_meet_clips else _mean_scores)(
-            classifiers, [clips[index] for index in members]
-        )
+        chosen = [clips[index] for index in members]
+        scores[members] = (_scores_by_vote if crops_meet_clips else _mean_scores)(classifiers, chosen)
         trained = {r["scene"] for r in rows if r["split"] == "train" or (len(folds) > 1 and int(r["fold"]) != fold)}
-        seen[members] = [by_source.get(clips[i].source, vars(clips[i].sample))["scene"] in trained for i in members]
+        named = (by_source[c.source]["scene"] if c.source in by_source else c.sample.scene for c in chosen)
+        seen[members] = [scene in trained for scene in named]
 
     scenes = find_scenes(clips)
     split = Split(clips, scenes.names, [["test"] * len(clips)], scenes.notes)

@@ -1,40 +1,23 @@
-"""Doing one job: training and scoring its folds, or fusing its two streams."""
+"""Doing one job: training it, or fusing its two streams; then counting its alarms and writing its results."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from bustle.data.cache import open_entry
-from bustle.data.ingest import Clip
-from bustle.data.recordings import part_of
 from bustle.files import copy_file, listing
 from bustle.runs import results
 from bustle.runs.alarms import write_rule
-from bustle.runs.anova import write_anova
-from bustle.runs.enrich import enriched
 from bustle.runs.findings import Findings
 from bustle.runs.folder import Run
 from bustle.runs.frame_results import scores_for
-from bustle.runs.gallery import write_gallery
 from bustle.runs.models import weights_file
 from bustle.runs.plan import Job
-from bustle.runs.watching import Watching, frames_a_second
-from bustle.sheets import write_rows
+from bustle.runs.training import cached_clips, fill_cache, train, watching_of
 from bustle.tasks.anomaly.learn import learn
 from bustle.tasks.building import check_options
-from bustle.tasks.classifier import blueprint_for
-from bustle.tasks.clip import Blueprint
-from bustle.tasks.code_key import targets_in
-from bustle.tasks.cost import total_cost
-from bustle.tasks.fit import Fitted, fit
 from bustle.tasks.machine import choose_device, describe
 from bustle.tasks.recipe import Recipe
-
-WORK = "checkpoints"
-_TIMED_FRAMES = 96
 
 
 def check(recipe: Recipe) -> None:
@@ -54,27 +37,9 @@ def prepare(job: Job) -> None:
         fill_cache(job)
 
 
-def fill_cache(job: Job) -> Blueprint:
-    recipe = job.cell.recipe
-    blueprint = blueprint_for(recipe, job.manifest.classes, job.split.clips)
-    blueprint.fill_cache(job.split.clips, choose_device(recipe.machine.device))
-    return blueprint
-
-
-def _cached_clips(job: Job) -> Sequence[Clip]:
-    """Those whose frames are in the cache. The other tasks read their videos as they are."""
-    return job.split.clips if job.manifest.crops or job.cell.recipe.task == "clip" else []
-
-
-def _megabytes(job: Job) -> float:
-    form = job.cell.recipe.clip
-    entry = form.flow_entry if job.cell.recipe.modality == "flow" else form.frames_entry
-    return sum(entry(clip.source).stat().st_size for clip in _cached_clips(job)) / 1e6
-
-
 def _facts(job: Job) -> dict[str, Any]:
     form, padded = job.cell.recipe.clip, 0
-    for clip in _cached_clips(job):
+    for clip in cached_clips(job):
         with open_entry(form.frames_entry(clip.source)) as entry:
             padded += len(entry) < form.frames
     return {
@@ -85,88 +50,12 @@ def _facts(job: Job) -> dict[str, Any]:
     }
 
 
-def _fit_fold(job: Job, blueprint: Blueprint, fold: int, name: str) -> Fitted:
-    recipe, parts = job.cell.recipe, {}
-    for part in ("train", "val", "test"):
-        if clips := [job.split.clips[index] for index in job.split.members(fold, part)]:
-            labels = [blueprint.classes.index(clip.sample.label) for clip in clips]
-            parts[part] = blueprint.dataset(clips, labels)
-    fitted = fit(
-        blueprint,
-        parts,
-        training=recipe.train,
-        wishes=recipe.machine,
-        seed=recipe.seed,
-        work=job.folder / WORK / name,
-        pretrained=job.pretrained,
-    )
-    fitted.classifier.save(weights_file(job.folder, recipe.modality, fold))
-    return fitted
-
-
-def _losses(folds: Sequence[Fitted]) -> dict[str, float]:
-    """Training figures are those of the kept epoch, measured as it ran."""
-    kept = [row for fold in folds for row in fold.history if (row["epoch"], row["part"]) == (fold.epoch, "train")]
-    with torch.no_grad():
-        test = [float(fold.classifier.loss(fold.test.logits, fold.test.labels)) for fold in folds]
-    return {
-        "train_accuracy": float(np.mean([row["accuracy"] for row in kept])),
-        "train_loss": float(np.mean([row["loss"] for row in kept])),
-        "test_loss": float(np.average(test, weights=[len(fold.test.labels) for fold in folds])),
-    }
-
-
-def _watching(job: Job, fold: int | None = None) -> Watching:
-    """Through the saved weights, as a user's recordings will go."""
-    recipe = job.cell.recipe
-    return Watching(job.folder, set(targets_in(asdict(recipe))), choose_device(recipe.machine.device), fold)
-
-
-def _train(job: Job) -> Findings:
-    recipe, blueprint = job.cell.recipe, fill_cache(job)
-    folds = [_fit_fold(job, blueprint, fold, f"fold{fold}") for fold in range(len(job.split.folds))]
-    metrics = {}
-    if job.manifest.watched and not recipe.anomaly:
-        trained_on = [recording for recording in job.manifest.watched if recording.split == "train"]
-        first_count = len(job.split.clips)
-        job = enriched(job, _watching(job).over("Looking for false alarms", trained_on))
-        metrics["n_false_alarms_added"] = len(job.split.clips) - first_count
-        if metrics["n_false_alarms_added"]:
-            blueprint.fill_cache(job.split.clips, choose_device(recipe.machine.device))
-            folds = [_fit_fold(job, blueprint, 0, "enriched")]
-    history = [{"fold": index, **row} for index, fold in enumerate(folds) for row in fold.history]
-    write_rows(job.folder / "history.csv", list(history[0]), history)
-    first = folds[0]  # The features of two networks share no space, so only one is pictured.
-    about = {
-        "input": first.classifier.input_shape,
-        "cost": total_cost(first.classifier, first.example, first.machine.device) | {"dataset_mb": _megabytes(job)},
-        "kept_epochs": [fold.epoch for fold in folds],
-        "machine": asdict(first.machine) | describe(first.machine.device),
-    }
-    scores = np.concatenate([fold.test.scores for fold in folds])
-    found = Findings(job.folder, job.manifest, job.split, scores, metrics | _losses(folds), about)
-    if recipe.anomaly:
-        found.show(write_anova(job.folder, first.classifier.network))
-        found.metrics["frames_per_second"] = _speed_of_one_fold(job)
-    else:
-        tested = [job.split.clips[index] for index in job.split.members(0, "test")]
-        results.write_embedding(job.folder, tested, first.test.embeddings, recipe.seed)
-        write_gallery(job.folder, job.split, folds)
-    return found
-
-
-def _speed_of_one_fold(job: Job) -> float:
-    sample = job.manifest.samples[0]
-    start = replace(part_of(sample, sample.start, min(sample.end or 0, sample.start + _TIMED_FRAMES)), masks=None)
-    return frames_a_second(_watching(job, 0).over("Timing", [start]))
-
-
 def _learn_normal(job: Job) -> Findings:
     recipe, device = job.cell.recipe, choose_device(job.cell.recipe.machine.device)
-    train, held_out, test = ([job.split.clips[i] for i in job.split.members(0, p)] for p in ("train", "val", "test"))
-    detector, count = learn(recipe, [clip.sample for clip in train], [clip.sample for clip in held_out], device)
+    normal, held_out, test = ([job.split.clips[i] for i in job.split.members(0, p)] for p in ("train", "val", "test"))
+    detector, count = learn(recipe, [clip.sample for clip in normal], [clip.sample for clip in held_out], device)
     detector.save(weights_file(job.folder, recipe.modality, 0))
-    passes = _watching(job).over("Testing", [r for r in job.manifest.watched if r.split == "test"])
+    passes = watching_of(job).over("Testing", [r for r in job.manifest.watched if r.split == "test"])
     assert recipe.anomaly
     note = (
         f"The threshold is set so that {100 * recipe.anomaly.false_alarm_share:g}% of {count:,} held-out normal frames "
@@ -188,10 +77,10 @@ def _fuse(job: Job) -> Findings:
 def execute(job: Job) -> dict[str, Any]:
     """Write the job's results, and return what its record should add."""
     recipe = job.cell.recipe
-    found = _fuse(job) if job.streams else _learn_normal(job) if _normal_only(recipe) else _train(job)
+    found = _fuse(job) if job.streams else _learn_normal(job) if _normal_only(recipe) else train(job)
     write_rule(job.folder, recipe.alarm)
     if held_out := [recording for recording in job.manifest.watched if recording.split != "train"]:
-        watching = _watching(job)
+        watching = watching_of(job)
         passes = watching.over("Counting alarms", held_out)
         found.add_passes(passes, watching.watcher.delay, recipe.alarm, recipe.false_alarms_per_hour)
     found.metrics |= _facts(job)

@@ -14,19 +14,8 @@ from bustle.runs.folder import RECORD, Run, write_json
 
 EARLIER = "earlier"
 RUN_ENTRIES = (
-    *(
-        "config.yaml",
-        "split.csv",
-        "sources.csv",
-        "skipped.csv",
-        "predictions.csv",
-        "classes.csv",
-        "history.csv",
-        "embedding.csv",
-        "recordings.csv",
-        "alarm.json",
-        "tables",
-    ),
+    *("config.yaml", "split.csv", "sources.csv", "skipped.csv", "predictions.csv", "classes.csv", "history.csv"),
+    *("embedding.csv", "recordings.csv", "alarm.json", "tables"),
     *(
         "metrics.json",
         "report.html",

@@ -7,7 +7,7 @@ from pathlib import Path
 from bustle.data.manifest import Manifest, Sample, Skipped, labels_of, with_one_spelling
 from bustle.errors import BustleError
 from bustle.files import child, images_in, is_video, listing, locate, natural_order, subfolders
-from bustle.sheets import read_columns, row_name
+from bustle.sheets import NoSuchTable, read_columns, row_name
 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -90,7 +90,12 @@ def _with_scenes(samples: list[Sample], sheet: Path) -> list[Sample]:
 
 
 def _from_sheet(sheet: Path) -> list[Sample]:
-    rows = read_columns(sheet, ["path", "label"])
+    if is_video(sheet):
+        raise BustleError(f"{sheet} is one video, with no labels. To learn what is normal in it, pass task=anomaly.")
+    try:
+        rows = read_columns(sheet, ["path", "label"])
+    except NoSuchTable as error:
+        raise BustleError(f"{error} An incident sheet needs path, start and end instead.") from error
     filled = [column for column in ("scene", "split", "start", "end") if any(row.get(column) for _, row in rows)]
     if {"start", "end"} & set(filled):
         raise BustleError(f"{sheet} has start or end times. An incident sheet needs both columns, and no data=folder.")

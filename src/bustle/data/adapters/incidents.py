@@ -23,6 +23,8 @@ _MOST_FAULTS_SHOWN = 10
 def seconds_in(text: str, length: float) -> float:
     """Seconds, H:MM:SS or M:SS, in a recording of that length."""
     if not (match := _CLOCK.fullmatch(text.casefold())):
+        if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text) and int(text.replace(",", "")) < length:
+            raise ValueError(f"'{text}' is ambiguous: the comma may mark decimals or thousands. Write H:MM:SS")
         try:
             return number(text)
         except ValueError:
