@@ -8,7 +8,7 @@ Five = tuple[float, float, float, float, float]
 
 
 @kernel
-def _sort5(a: float, b: float, c: float, d: float, e: float) -> Five:
+def sort5(a: float, b: float, c: float, d: float, e: float) -> Five:
     a, b = min(a, b), max(a, b)
     d, e = min(d, e), max(d, e)
     c, e = min(c, e), max(c, e)
@@ -32,15 +32,20 @@ def _median5(a: float, b: float, c: float, d: float, e: float) -> float:
 
 
 @kernel
+def median_of_sorted(a: Five, b: Five, c: Five, d: Five, e: Five) -> float:
+    """Once a window's columns and then its rows are sorted, the median lies on the three middle antidiagonals."""
+    return _median3(max(a[3], b[2], c[1], d[0]), _median5(a[4], b[3], c[2], d[1], e[0]), min(b[4], c[3], d[2], e[1]))
+
+
+@kernel
 def _sort_across(row: np.ndarray, x: int) -> Five:
-    return _sort5(row[x], row[x + 1], row[x + 2], row[x + 3], row[x + 4])
+    return sort5(row[x], row[x + 1], row[x + 2], row[x + 3], row[x + 4])
 
 
 @kernel
 def median5x5(image: np.ndarray, scratch: np.ndarray) -> None:
     """Filter `image` (H, W) in place, repeating its border. `scratch` holds (H + 4) × (W + 4) values.
 
-    Once a window's columns and then its rows are sorted, the median lies on the three middle antidiagonals.
     Five neighbouring windows share each sorted column.
     """
     height, width = image.shape
@@ -58,13 +63,9 @@ def median5x5(image: np.ndarray, scratch: np.ndarray) -> None:
         s0, s1, s2 = scratch[y * pitch :], scratch[(y + 1) * pitch :], scratch[(y + 2) * pitch :]
         s3, s4 = scratch[(y + 3) * pitch :], scratch[(y + 4) * pitch :]
         for x in range(pitch):
-            r0[x], r1[x], r2[x], r3[x], r4[x] = _sort5(s0[x], s1[x], s2[x], s3[x], s4[x])
+            r0[x], r1[x], r2[x], r3[x], r4[x] = sort5(s0[x], s1[x], s2[x], s3[x], s4[x])
         out = image[y]
         for x in range(width):
             a, b, c = _sort_across(r0, x), _sort_across(r1, x), _sort_across(r2, x)
             d, e = _sort_across(r3, x), _sort_across(r4, x)
-            out[x] = _median3(
-                max(a[3], b[2], c[1], d[0]),
-                _median5(a[4], b[3], c[2], d[1], e[0]),
-                min(b[4], c[3], d[2], e[1]),
-            )
+            out[x] = median_of_sorted(a, b, c, d, e)

@@ -22,23 +22,28 @@ def _cubic_weights() -> np.ndarray:
     return np.repeat(np.where(distance <= 1, near, far), 4, axis=1).astype(np.float32).ravel()
 
 
-_CUBIC = _cubic_weights()
+CUBIC = _cubic_weights()
+
+
+@kernel
+def between(index: int, step: float, size: int) -> tuple[int, int, Any]:
+    """The two input pixels around an output pixel's centre, and the second one's weight."""
+    position = min(max((index + 0.5) * step - 0.5, 0.0), size - 1.0)
+    before = int(position)
+    return before, min(before + 1, size - 1), np.float32(position - before)
 
 
 @kernel
 def resize(image: np.ndarray, height: int, width: int, step_y: float, step_x: float) -> np.ndarray:
     """Bilinear resize, in which one output pixel spans `step` input pixels."""
     rows, columns = image.shape
-    at = np.minimum(np.maximum((np.arange(width) + 0.5) * step_x - 0.5, 0.0), columns - 1.0)
-    left = at.astype(np.uint32)
-    right = np.minimum(left + 1, columns - 1).astype(np.uint32)
-    across = (at - left).astype(np.float32)
+    left, right, across = np.empty(width, np.uint32), np.empty(width, np.uint32), np.empty(width, np.float32)
+    for x in range(width):
+        left[x], right[x], across[x] = between(x, step_x, columns)
     out = np.empty((height, width), np.float32)
     line = np.empty(columns, np.float32)
     for y in range(height):
-        position = min(max((y + 0.5) * step_y - 0.5, 0.0), rows - 1.0)
-        top = int(position)
-        bottom, down = min(top + 1, rows - 1), np.float32(position - top)
+        top, bottom, down = between(y, step_y, rows)
         for x in range(columns):
             line[x] = image[top, x] + down * (image[bottom, x] - image[top, x])
         for x in range(width):
@@ -99,7 +104,7 @@ def _weigh_patch(_: Any, packed: Any, corner: Any, pitch: Any, table: Any, phase
 
 
 @kernel
-def _locate(position: float, size: int) -> tuple[Any, Any]:
+def locate(position: float, size: int) -> tuple[Any, Any]:
     """A coordinate's first tap in the packed image, and the offset of its weights."""
     inside = min(max(position + np.float32(BORDER - 1), np.float32(0)), np.float32(size + BORDER))
     fixed = np.int32(inside * np.float32(_PHASES) + np.float32(0.5))
@@ -114,8 +119,8 @@ def warp(packed: np.ndarray, u: np.ndarray, v: np.ndarray, value: np.ndarray, dx
     corner, phase_x, phase_y = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(width, np.int32)
     for y in range(height):
         for x in range(width):
-            left, phase_x[x] = _locate(np.float32(np.int32(x)) + u[y, x], width)
-            top, phase_y[x] = _locate(np.float32(y) + v[y, x], height)
+            left, phase_x[x] = locate(np.float32(np.int32(x)) + u[y, x], width)
+            top, phase_y[x] = locate(np.float32(y) + v[y, x], height)
             corner[x] = top * pitch + 4 * left
         for x in range(width):
-            value[y, x], dx[y, x], dy[y, x] = _weigh_patch(packed, corner[x], pitch, _CUBIC, phase_x[x], phase_y[x])  # type: ignore[call-arg]
+            value[y, x], dx[y, x], dy[y, x] = _weigh_patch(packed, corner[x], pitch, CUBIC, phase_x[x], phase_y[x])  # type: ignore[call-arg]

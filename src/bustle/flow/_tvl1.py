@@ -3,10 +3,12 @@
 Each plane is a flat array with a guard row above and below, so that the inner loops have no edge cases.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from bustle.flow import _gpu
 from bustle.flow._jit import kernel
 from bustle.flow._median import median5x5
 from bustle.flow._sampling import pack_with_gradient, resize, warp
@@ -32,18 +34,38 @@ class TVL1Settings:
     outer_iterations: int = 10
     inner_iterations: int = 30
 
+    @property
+    def weights(self) -> tuple[float, ...]:
+        """As the kernels take them: the data term's limit, the coupling, the dual step, epsilon and the scale step."""
+        scalars = self.data_weight * self.theta, self.theta, self.tau / self.theta, self.epsilon, self.scale_step
+        return tuple(map(float, scalars))
+
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        return self.warps, self.outer_iterations, self.inner_iterations
+
+    def levels(self, height: int, width: int) -> list[tuple[int, int]]:
+        """The pyramid's sizes, finest first."""
+        sizes = [(height, width)]
+        while len(sizes) < self.scales:
+            height, width = round(height * self.scale_step), round(width * self.scale_step)
+            if min(height, width) < _SMALLEST_LEVEL:
+                break
+            sizes.append((height, width))
+        return sizes
+
 
 @kernel
-def _threshold(rho: float, dx: float, dy: float, limit: float) -> float:
+def threshold(rho: float, dx: float, dy: float, limit: float) -> float:
     """How far along the image gradient the data term pulls the flow."""
     return min(max(-rho / (dx * dx + dy * dy + np.float32(1e-12)), -limit), limit)  # type: ignore[return-value]
 
 
 @kernel
-def _project(px: float, py: float, gx: float, gy: float, step: float) -> tuple[float, float]:
+def project(px: float, py: float, gx: float, gy: float, step: float) -> tuple[float, float]:
     """One step of Chambolle's projection, given the flow's gradient (gx, gy)."""
     gx, gy = step * gx, step * gy
-    shrink = np.float32(1) / (np.float32(1) + np.sqrt(gx * gx + gy * gy))
+    shrink = np.float32(1) / (np.float32(1) + math.sqrt(gx * gx + gy * gy))
     return (px + gx) * shrink, (py + gy) * shrink
 
 
@@ -58,7 +80,7 @@ def _primal(planes: np.ndarray, start: int, count: int, width: int, limit: float
     pvy, pvy_above = planes[PVY, start:], planes[PVY, start - width :]
     change = np.float32(0)
     for i in range(count):
-        pull = _threshold(rho[i] + dx[i] * u[i] + dy[i] * v[i], dx[i], dy[i], limit)
+        pull = threshold(rho[i] + dx[i] * u[i] + dy[i] * v[i], dx[i], dy[i], limit)
         du = pull * dx[i] + theta * (pux[i + 1] - pux[i] + puy[i] - puy_above[i])
         dv = pull * dy[i] + theta * (pvx[i + 1] - pvx[i] + pvy[i] - pvy_above[i])
         u[i] += du
@@ -74,7 +96,7 @@ def _dual(planes: np.ndarray, start: int, count: int, width: int, has_right: np.
         px, py = planes[dual_plane, start:], planes[dual_plane + 1, start:]
         for i in range(count):
             gx, gy = (flow[i + 1] - flow[i]) * has_right[i], below[i] - flow[i]
-            px[i], py[i] = _project(px[i], py[i], gx, gy, step)
+            px[i], py[i] = project(px[i], py[i], gx, gy, step)
 
 
 @kernel
@@ -100,11 +122,12 @@ def _refine(
     second: np.ndarray,
     coarse_u: np.ndarray,
     coarse_v: np.ndarray,
-    weights: tuple[float, float, float, float, float],
+    weights: tuple[float, ...],
     counts: tuple[int, int, int],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Solve one level of the pyramid, from the flow of the level above."""
-    tau, data_weight, theta, epsilon, scale_step = weights
+    limit, coupling, step = np.float32(weights[0]), np.float32(weights[1]), np.float32(weights[2])
+    epsilon, scale_step = weights[3:]
     warps, outer_iterations, inner_iterations = counts
     height, width = first.shape
     # The odd 80 keeps the planes from falling on the same cache sets when the width is a power of two.
@@ -121,7 +144,6 @@ def _refine(
     scratch = np.empty((height + 4) * (width + 4), np.float32)
     has_right = np.ones(max(_STRIP // width, 1) * width, np.float32)
     has_right[width - 1 :: width] = 0
-    limit, coupling, step = np.float32(data_weight * theta), np.float32(theta), np.float32(tau / theta)
     settled = epsilon**2 * height * width
     for _ in range(warps):
         warp(packed, u, v, rho, dx, dy)
@@ -140,31 +162,31 @@ def _refine(
 def _pyramid(frame: np.ndarray, settings: TVL1Settings) -> list[np.ndarray]:
     """The frame at each scale, coarsest first."""
     levels, span = [frame.astype(np.float32, order="C")], 1 / settings.scale_step
-    while len(levels) < settings.scales:
-        height, width = (round(side * settings.scale_step) for side in levels[0].shape)
-        if min(height, width) < _SMALLEST_LEVEL:
-            break
+    for height, width in settings.levels(*frame.shape)[1:]:
         levels.insert(0, resize(levels[0], height, width, span, span))
     return levels
 
 
-def tvl1(frames: np.ndarray, settings: TVL1Settings | None = None, *, threads: int | None = None) -> np.ndarray:
+def tvl1(
+    frames: np.ndarray, settings: TVL1Settings | None = None, *, threads: int | None = None, gpu: bool | None = None
+) -> np.ndarray:
     """Flow between consecutive frames: uint8 grey (T, H, W) -> float32 (T-1, H, W, 2), (u, v) in pixels.
 
-    Pairs are spread over `threads`, by default all cores. The result does not depend on their number.
+    On the CPU, pairs are spread over `threads`, by default all cores. The result does not depend on their number.
+    Unless `gpu` says otherwise, a CUDA GPU takes over where there is enough work and `threads` is not 1.
     """
     frames = np.asarray(frames)
     if frames.ndim != 3 or frames.dtype != np.uint8 or 0 in frames.shape:
         raise ValueError(f"tvl1 takes uint8 grey frames (T, H, W), not {frames.dtype} {frames.shape}")
     chosen = settings or TVL1Settings()
-    weights = tuple(map(float, (chosen.tau, chosen.data_weight, chosen.theta, chosen.epsilon, chosen.scale_step)))
-    counts = (chosen.warps, chosen.outer_iterations, chosen.inner_iterations)
+    if gpu or (gpu is None and threads != 1 and _gpu.pays_off(len(frames) - 1, frames[0].size)):
+        return _gpu.tvl1(frames, chosen)
     flow = np.empty((len(frames) - 1, *frames.shape[1:], 2), np.float32)
 
     def solve(pair: int) -> None:
         u = v = np.zeros((1, 1), np.float32)
         for first, second in zip(_pyramid(frames[pair], chosen), _pyramid(frames[pair + 1], chosen), strict=True):
-            u, v = _refine(first, second, u, v, weights, counts)
+            u, v = _refine(first, second, u, v, chosen.weights, chosen.counts)
         flow[pair, ..., 0], flow[pair, ..., 1] = u, v
 
     list(thread_map(solve, range(len(flow)), threads))
