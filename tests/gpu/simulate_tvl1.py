@@ -18,11 +18,15 @@ class KernelsCuda:
 
 def largest_gap(pairs, threads, height, width, settings):
     texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(height, width)), 1, mode="wrap")
-    frames = np.stack([128 + 100 * ndimage.shift(texture, (0.3 * t, -0.7 * t * t), mode="wrap") for t in range(pairs + 1)])
+    frames = np.stack(
+        [128 + 100 * ndimage.shift(texture, (0.3 * t, -0.7 * t * t), mode="wrap") for t in range(pairs + 1)]
+    )
     frames, levels = frames.clip(0, 255).astype(np.uint8), settings.levels(height, width)
     shapes = [*_cuda_solver.workspace_shapes(levels), (height * width, 2)]
     arrays = [np.full((pairs, *shape), np.nan, np.float32) for shape in shapes]
-    _cuda_solver.solve[pairs, threads](frames.reshape(pairs + 1, -1), np.int32(levels), *arrays, settings.weights, settings.counts)
+    _cuda_solver.solve[pairs, threads](
+        frames.reshape(pairs + 1, -1), np.int32(levels), *arrays, settings.weights, settings.counts
+    )
     expected = tvl1(frames, settings)
     return float(np.abs(arrays[-1].reshape(expected.shape) - expected).max() / np.abs(expected).max())
 

@@ -17,7 +17,8 @@ from bustle.tasks import machine
 from bustle.tasks.classifier import Classifier
 from bustle.tasks.clip import Blueprint
 from bustle.tasks.fit import fit
-from bustle.tasks.module import ClipClassifier, in_steps, learning_rate
+from bustle.tasks.learner import in_steps
+from bustle.tasks.module import ClipClassifier, learning_rate
 from bustle.tasks.pretrained import load_pretrained
 from bustle.tasks.recipe import MachineWishes, Training
 
@@ -52,8 +53,8 @@ def test_the_papers_optimiser_learns_under_each_loss(train, tmp_path, loss):
     assert accuracy(train(tmp_path, blueprint, Training(epochs=10, batch=8))) == 1
 
 
-@pytest.mark.parametrize("stop_at", [(0, 1), (2, 1)])
-def test_an_interrupted_run_equals_an_undisturbed_one(train, tmp_path, monkeypatch, stop_at):
+@pytest.mark.parametrize(("stop_at", "workers"), [((0, 1), 0), ((2, 1), 1)])
+def test_an_interrupted_run_equals_an_undisturbed_one(train, tmp_path, monkeypatch, stop_at, workers):
     undisturbed, step, epochs = train(tmp_path / "a", device="cpu"), ClipClassifier.training_step, set()
 
     def interrupted(self, batch, index):
@@ -66,7 +67,7 @@ def test_an_interrupted_run_equals_an_undisturbed_one(train, tmp_path, monkeypat
         train(tmp_path / "b", device="cpu")
     monkeypatch.setattr(ClipClassifier, "training_step", lambda s, *rest: epochs.add(s.current_epoch) or step(s, *rest))
     for _ in range(2):  # The second call finds all epochs done.
-        resumed = train(tmp_path / "b", device="cpu")
+        resumed = train(tmp_path / "b", device="cpu", workers=workers)
         assert np.array_equal(resumed.test.scores, undisturbed.test.scores)
         assert resumed.history == undisturbed.history
     assert epochs == set(range(stop_at[0], 4))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from bustle.flow import tvl1
 from bustle.parallel import cores, thread_map
 
 _CLIPS, _PAIRS = 48, 2
+_on_cpu = partial(tvl1, gpu=False)
 
 
 def opencv_tvl1(frames: np.ndarray) -> np.ndarray:
@@ -35,7 +37,7 @@ def _on_video(setting: Setting) -> Iterator[Row]:
     for path in setting.videos(_CLIPS, pairs + 1):
         frames = video.read(path, shape=(256, 256))
         clips.append(_grey(frames[(len(frames) - pairs - 1) // 2 :][: pairs + 1]))
-    ours = seconds(lambda: [tvl1(clip) for clip in clips])
+    ours = seconds(lambda: [_on_cpu(clip) for clip in clips])
     opencv_tvl1(clips[0][:2])
     start = time.perf_counter()
     reference = np.concatenate([opencv_tvl1(clip) for clip in clips])
@@ -47,7 +49,11 @@ def _on_video(setting: Setting) -> Iterator[Row]:
         f"{theirs / ours:.1f}× (target 15×)",
         theirs / ours >= 15,
     )
-    gap = np.linalg.norm(np.concatenate([tvl1(clip) for clip in clips]) - reference, axis=-1)
+    yield from agreement(np.concatenate([_on_cpu(clip) for clip in clips]), reference, "OpenCV's")
+
+
+def agreement(flow: np.ndarray, reference: np.ndarray, whose: str) -> Iterator[Row]:
+    gap = np.linalg.norm(flow - reference, axis=-1)
     moving = np.linalg.norm(reference, axis=-1) > 0.5
     for what, among, limit in (
         ("all pixels", gap, 0.05),
@@ -55,7 +61,7 @@ def _on_video(setting: Setting) -> Iterator[Row]:
     ):
         if among.size:
             yield Row(
-                f"Mean distance from OpenCV's flow, {what}",
+                f"Mean distance from {whose} flow, {what}",
                 f"{among.mean():.3f} px",
                 "",
                 f"target {limit} px",
@@ -73,7 +79,7 @@ def _read_flo(path: Path) -> np.ndarray:
 def _on_middlebury(truth_file: Path) -> Row:
     truth, frames = _read_flo(truth_file), _grey(video.read(truth_file.parent)[:2])
     known = (np.abs(truth) < 1e9).all(-1)
-    ours, theirs = (np.linalg.norm(f(frames)[0][known] - truth[known], axis=-1).mean() for f in (tvl1, opencv_tvl1))
+    ours, theirs = (np.linalg.norm(f(frames)[0][known] - truth[known], axis=-1).mean() for f in (_on_cpu, opencv_tvl1))
     return Row(
         f"End-point error on Middlebury's {truth_file.parent.name}",
         f"{ours:.3f} px",

@@ -10,10 +10,11 @@ from bustle.bench.common import Row, Setting, seconds
 from bustle.tasks.classifier import blueprint_for
 from bustle.tasks.cost import cost_of
 from bustle.tasks.machine import choose_device
-from bustle.tasks.recipe import STREAMS
+from bustle.tasks.recipe import STREAMS, Recipe
 from bustle.tasks.step import TrainingStep
 
-_CLASSES = [str(label) for label in range(11)]
+MODELS = ("aim", "i3d", "x3d", "cnn3d")
+CLASSES = [str(label) for label in range(11)]
 _TOLERANCE = 0.1  # Of the logits' norm. Mixed precision keeps under three digits in each of a hundred layers.
 
 
@@ -33,13 +34,17 @@ def _gap_from_plain(step: TrainingStep) -> float:
     return float((logits - expected).norm() / expected.norm())
 
 
+def papers_recipe(setting: Setting, model: str, modality: str) -> Recipe:
+    chosen = [f"model={model}", f"modality={modality}", "loss=separation", "scale=paper"]
+    return setting.configs.recipe([*chosen, *setting.overrides])
+
+
 def _measure(setting: Setting, model: str, modality: str) -> Row:
-    recipe = setting.configs.recipe([f"model={model}", f"modality={modality}", "loss=separation", "scale=paper"])
+    recipe = papers_recipe(setting, model, modality)
     on_cpu = choose_device() == "cpu"
     batch = 2 if on_cpu else recipe.train.batch
     torch.manual_seed(0)
-    torch.backends.cudnn.benchmark = True
-    step = TrainingStep(blueprint_for(recipe, _CLASSES), recipe.train, recipe.machine, batch)
+    step = TrainingStep(blueprint_for(recipe, CLASSES), recipe.train, recipe.machine, batch)
     size = cost_of(step.classifier.network, step.example[:1].to(step.machine.device))
     gap, losses = _gap_from_plain(step), []
     taken = seconds(lambda: losses.append(step()), 1 if on_cpu else 10)
@@ -54,6 +59,6 @@ def _measure(setting: Setting, model: str, modality: str) -> Row:
 
 
 def run(setting: Setting) -> Iterator[Row]:
-    for model in ("aim", "i3d", "x3d", "cnn3d"):
+    for model in MODELS:
         for modality in STREAMS:
             yield _measure(setting, model, modality)

@@ -1,17 +1,18 @@
 """Batches from the cache. Order and augmentation follow from seed, epoch and sample, and from nothing else."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import BatchSampler, DataLoader, Dataset, Sampler
 
 from bustle.data import flow_codec, frame_codec
 from bustle.data.cache import Blocks, open_entry
 from bustle.data.clip_format import ClipFormat
+from bustle.data.feeding import feed
 from bustle.data.flow_stage import flow_blocks
 from bustle.data.transforms import CHANNELS, kept_frames
 
@@ -40,16 +41,21 @@ class CachedClips(Labelled):
 
     def __init__(self, sources: Sequence[str], labels: Sequence[int], form: ClipFormat, modality: str) -> None:
         super().__init__(labels)
-        self._form, self._modality = form, modality
+        self._form, self._modality, self.augmented = form, modality, form.augment
         self._entries = [(form.frames_entry if modality == "rgb" else form.flow_entry)(s) for s in sources]
 
-    def _inputs(self, draws: Sequence[Draw]) -> Tensor:
-        """Decode straight into the batch, which spares a copy of every clip."""
-        windows = _empty(len(draws), self._form, self._modality)
+    def empty(self, count: int) -> np.ndarray:
+        return _empty(count, self._form, self._modality)
+
+    def decode_into(self, windows: np.ndarray, draws: Sequence[Draw]) -> None:
+        """Straight into the batch, which spares a copy of every clip."""
         for window, (index, moment) in zip(windows, draws, strict=True):
             rng = np.random.default_rng([*moment, index]) if moment and self._form.augment else None
             with open_entry(self._entries[index]) as entry:
                 _read_into(window, entry, self._form, rng)
+
+    def _inputs(self, draws: Sequence[Draw]) -> Tensor:
+        self.decode_into(windows := self.empty(len(draws)), draws)
         return torch.from_numpy(windows)
 
 
@@ -75,8 +81,8 @@ def window_of(frames: Blocks, form: ClipFormat, modality: str) -> np.ndarray:
 
 
 class ShuffledDraws(Sampler[Draw]):
-    def __init__(self, count: int, seed: int) -> None:
-        self._count, self._seed, self._epoch = count, seed, 0
+    def __init__(self, count: int, seed: int, epoch: int = 0) -> None:
+        self._count, self._seed, self._epoch = count, seed, epoch
 
     def set_epoch(self, epoch: int) -> None:
         self._epoch = epoch
@@ -106,28 +112,58 @@ def _loader(dataset: Labelled, batch: int, workers: int, **order: Any) -> DataLo
     )
 
 
+def _each_once(dataset: Labelled) -> list[Draw]:
+    return [(index, None) for index in range(len(dataset))]
+
+
 def in_order(dataset: Labelled, batch: int, workers: int = 0) -> DataLoader:
     """Each clip once, without augmentation."""
-    return _loader(dataset, batch, workers, sampler=[(index, None) for index in range(len(dataset))])
+    return _loader(dataset, batch, workers, sampler=_each_once(dataset))
 
 
 class ClipDataModule(LightningDataModule):
     """`parts` holds "train", "test" and perhaps "val". Both held-out parts are scored after each epoch."""
 
-    def __init__(self, parts: Mapping[str, Labelled], *, batch: int, step_batch: int, seed: int, workers: int) -> None:
+    def __init__(
+        self,
+        parts: Mapping[str, Labelled],
+        *,
+        batch: int,
+        step_batch: int,
+        seed: int,
+        workers: int,
+        device: str = "cpu",
+        first_epoch: int = 0,
+    ) -> None:
         super().__init__()
         self._parts, self._batch, self._step_batch, self._seed, self._workers = parts, batch, step_batch, seed, workers
+        self._device, self._first_epoch = device, first_epoch
         self.held_out = [name for name in ("val", "test") if name in parts]
 
-    def train_dataloader(self) -> DataLoader:
+    def _batches(self, part: str, draws: Any, batch: int, workers: int, *, each_epoch: bool) -> Iterable[Batch]:
+        dataset, training = self._parts[part], part == "train"
+        if self._device == "cuda" and type(dataset) is CachedClips:
+            repeated = each_epoch and not (training and dataset.augmented)
+            return feed(dataset, BatchSampler(draws, batch, training), self._workers, repeated=repeated)
+        return _loader(dataset, batch, workers, sampler=draws, drop_last=training)
+
+    def training_batches(self, epoch: int, *, each_epoch: bool = False) -> Iterable[Batch]:
         # A last batch of one would break batch norm. Other clips are left over in each epoch.
-        count = len(train := self._parts["train"])
-        draws = ShuffledDraws(count, self._seed)
-        return _loader(train, min(self._batch, count), self._workers, sampler=draws, drop_last=True)
+        count = len(self._parts["train"])
+        draws = ShuffledDraws(count, self._seed, epoch)
+        return self._batches("train", draws, min(self._batch, count), self._workers, each_epoch=each_epoch)
 
-    def val_dataloader(self) -> list[DataLoader]:
-        return [in_order(self._parts[part], self._step_batch, self._workers // 2) for part in self.held_out]
+    def train_dataloader(self) -> Iterable[Batch]:
+        # On resuming, workers draw their first epoch before Lightning tells the sampler which one it is.
+        return self.training_batches(self._first_epoch, each_epoch=True)
 
-    def test_dataloader(self) -> DataLoader:
+    def val_dataloader(self) -> list[Iterable[Batch]]:
+        return [
+            self._batches(part, _each_once(self._parts[part]), self._step_batch, self._workers // 2, each_epoch=True)
+            for part in self.held_out
+        ]
+
+    def test_dataloader(self) -> Iterable[Batch]:
         # In float32, which takes twice the memory of a mixed-precision step.
-        return in_order(self._parts["test"], max(self._step_batch // 2, 1), self._workers)
+        draws, batch = _each_once(self._parts["test"]), max(self._step_batch // 2, 1)
+        return self._batches("test", draws, batch, self._workers, each_epoch=False)

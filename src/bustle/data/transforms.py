@@ -48,9 +48,13 @@ class ToNetworkInput(nn.Module):
         return self._normalize(values.view(1, 1, 1, -1)).view(values.shape)
 
     def forward(self, clips: Tensor) -> Tensor:
-        if clips.device.type != "cpu":
+        """The map of `normalized`, in one pass instead of three."""
+        if clips.is_cuda:
+            scale, offset = self._line
+            return torch.add(torch.tensor(offset), clips, alpha=float(scale)).permute(0, 4, 1, 2, 3)
+        if not clips.is_cpu:
             return self.normalized(clips.float()).permute(0, 4, 1, 2, 3)
-        # The same map in one pass instead of three, into NumPy's memory, whose huge pages are quick to get.
+        # Into NumPy's memory, whose huge pages are quick to get.
         out = np.empty(clips.shape, np.float32)
         _affine(clips.numpy().ravel(), *self._line, out.ravel())
         return torch.from_numpy(out).permute(0, 4, 1, 2, 3)

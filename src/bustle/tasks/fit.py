@@ -3,14 +3,14 @@
 import itertools
 import json
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule, Trainer
-from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.callbacks import Callback, Checkpoint
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from bustle.data.feature_stage import CachedFeatures
@@ -20,13 +20,14 @@ from bustle.progress import say, track
 from bustle.tasks.classifier import Classifier, Scored
 from bustle.tasks.clip import Blueprint
 from bustle.tasks.group.blueprint import Bags
+from bustle.tasks.learner import in_steps
 from bustle.tasks.machine import Machine, place, suit
-from bustle.tasks.module import ClipClassifier, in_steps
+from bustle.tasks.module import ClipClassifier
 from bustle.tasks.pretrained import load_pretrained
 from bustle.tasks.recipe import MachineWishes, Training
 
 _PRECISIONS: dict[str, Any] = {"float32": "32-true", "bfloat16": "bf16-mixed", "float16": "16-mixed"}
-_STATISTICS_BATCHES = 100
+STATISTICS_BATCHES = 100
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def _epochs_done(checkpoint: Path) -> int:
 
 
 def _as_first_chosen(machine: Machine, record: Path) -> Machine:
-    """Threads, precision and step size all change the arithmetic, so a resumed run keeps its first choice."""
+    """Threads, precision, step size and compiling all change the arithmetic, so a resumed run keeps its first choice."""
     if record.exists() and (first := Machine(**json.loads(record.read_text()))).device == machine.device:
         return replace(first, workers=machine.workers)
     write_text(record, json.dumps(asdict(machine)))
@@ -71,12 +72,67 @@ def _as_first_chosen(machine: Machine, record: Path) -> Machine:
 
 def _refresh_batch_norm(module: ClipClassifier, data: ClipDataModule, machine: Machine) -> None:
     """Running statistics lag behind the weights, most of all after a short run. Measure them anew."""
-    batches = itertools.islice(data.train_dataloader(), _STATISTICS_BATCHES)
+    batches = itertools.islice(data.training_batches(0), STATISTICS_BATCHES)
     pieces = (piece for batch in batches for piece in in_steps(batch, machine.step_batch))
     torch.manual_seed(0)
     torch.optim.swa_utils.update_bn(
         (module.to_input(clips.to(machine.device)) for clips, _ in pieces), place(module.network, machine.device)
     )
+
+
+def run_epochs(
+    classifier: Classifier,
+    parts: Mapping[str, Labelled],
+    *,
+    training: Training,
+    machine: Machine,
+    seed: int,
+    work: Path,
+    watchers: Sequence[Callback] = (),
+) -> tuple[ClipClassifier, ClipDataModule]:
+    """Those that the checkpoint in `work` has not done yet."""
+    torch.set_num_threads(machine.threads)
+    blueprint = classifier.blueprint
+    checkpoint = work / "last.ckpt"
+    done = _epochs_done(checkpoint)
+    data = ClipDataModule(
+        parts,
+        batch=training.batch,
+        step_batch=machine.step_batch,
+        seed=seed,
+        workers=0 if blueprint.encoder else machine.workers,
+        device=machine.device,
+        first_epoch=done,
+    )
+    module = ClipClassifier(
+        place(classifier.network, machine.device),
+        classifier.loss,
+        blueprint.to_input(),
+        training=training,
+        classes=len(blueprint.classes),
+        held_out=data.held_out,
+        machine=machine,
+        seed=seed,
+    )
+    with track("Epochs", training.epochs - done) as advance:
+        trainer = Trainer(
+            accelerator=machine.device,
+            devices=1,
+            precision=_PRECISIONS[machine.precision],
+            max_epochs=training.epochs,
+            callbacks=[_LastEpoch(checkpoint, advance), *watchers],
+            plugins=[LightningEnvironment()],  # One process, even inside a cluster's job.
+            default_root_dir=work,
+            logger=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+        )
+        try:
+            trainer.fit(module, data, ckpt_path=checkpoint if done else None, weights_only=True)
+        except SystemExit:  # What Lightning makes of Ctrl-C and SIGTERM.
+            raise KeyboardInterrupt from None
+    return module, data
 
 
 def fit(
@@ -101,43 +157,9 @@ def fit(
         load_pretrained(network, pretrained)
     if isinstance(train, CachedFeatures | Bags) and callable(adapt := getattr(network, "adapt", None)):
         adapt(train.features)
-    machine = _as_first_chosen(suit(wishes, network, example, training.batch), work / "machine.json")
-    torch.set_num_threads(machine.threads)
-
-    workers = 0 if blueprint.encoder else machine.workers
-    data = ClipDataModule(parts, batch=training.batch, step_batch=machine.step_batch, seed=seed, workers=workers)
-    module = ClipClassifier(
-        place(network, machine.device),
-        classifier.loss,
-        blueprint.to_input(),
-        training=training,
-        classes=len(blueprint.classes),
-        held_out=data.held_out,
-        step_batch=machine.step_batch,
-        seed=seed,
-    )
-    checkpoint = work / "last.ckpt"
-    done = _epochs_done(checkpoint)
-    with track("Epochs", training.epochs - done) as advance:
-        trainer = Trainer(
-            accelerator=machine.device,
-            devices=1,
-            precision=_PRECISIONS[machine.precision],
-            max_epochs=training.epochs,
-            callbacks=[_LastEpoch(checkpoint, advance)],
-            plugins=[LightningEnvironment()],  # One process, even inside a cluster's job.
-            benchmark=machine.device == "cuda",
-            default_root_dir=work,
-            logger=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-            num_sanity_val_steps=0,
-        )
-        try:
-            trainer.fit(module, data, ckpt_path=checkpoint if done else None, weights_only=True)
-        except SystemExit:  # What Lightning makes of Ctrl-C and SIGTERM.
-            raise KeyboardInterrupt from None
-
+    steps = training.epochs * (len(train) // training.batch)
+    machine = _as_first_chosen(suit(wishes, network, example, training.batch, steps), work / "machine.json")
+    module, data = run_epochs(classifier, parts, training=training, machine=machine, seed=seed, work=work)
     if module.best:
         network.load_state_dict(module.best["weights"])
     _refresh_batch_norm(module, data, machine)

@@ -3,6 +3,7 @@
 import copy
 import platform
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
 
 import psutil
@@ -15,6 +16,8 @@ from bustle.tasks.recipe import MachineWishes
 
 # Gradients and the libraries' workspaces need room beside the activations.
 _MEMORY_MARGIN = 2.0
+# Compiling the fused kernels takes seconds, and each step then saves tens of milliseconds.
+_STEPS_TO_PAY_BACK = 200
 
 
 @dataclass(frozen=True)
@@ -24,16 +27,28 @@ class Machine:
     threads: int
     workers: int
     step_batch: int  # Clips in one forward pass. A larger batch is accumulated.
+    compile: bool = False  # Fused kernels where `can_fuse`, and else torch.compile.
 
     def autocast(self) -> torch.autocast:
         mixed = self.precision != "float32"
-        return torch.autocast(self.device, getattr(torch, self.precision) if mixed else None, enabled=mixed)
+        # A CUDA graph would go on using the weights that the cache held when it was recorded.
+        return torch.autocast(
+            self.device, getattr(torch, self.precision) if mixed else None, mixed, cache_enabled=False
+        )
+
+
+def _make_cuda_exact() -> None:
+    # By default, convolutions round float32 to TF32's ten bits, which can change a label.
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.deterministic = True  # So that a resumed run equals an undisturbed one.
 
 
 def choose_device(wished: str | None = None) -> str:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if wished and not present[wished]:
         raise BustleError(f"machine.device is {wished}, but PyTorch finds no such device here.")
+    if present["cuda"]:
+        _make_cuda_exact()
     return wished or next(device for device, found in present.items() if found)
 
 
@@ -50,10 +65,28 @@ def _choose_precision(device: str, network: nn.Module) -> str:
 
 def place(network: nn.Module, device: str) -> nn.Module:
     """Move to the device, with 3D kernels channels-last where the device has that layout."""
+    if device == "cuda":
+        _make_cuda_exact()
     for parameter in network.to(device).parameters():
         if parameter.ndim == 5 and device != "mps":
             parameter.data = parameter.data.to(memory_format=torch.channels_last_3d)
     return network
+
+
+@cache
+def _triton_runs() -> bool:
+    try:
+        import triton
+
+        return bool(triton.runtime.driver.active.get_current_target())
+    except Exception:  # Not installed, or without the C compiler and Python headers that it needs.
+        return False
+
+
+def can_fuse(network: nn.Module, machine: Machine) -> bool:
+    """Whether `bustle.models.fused` suits this network and machine."""
+    three_d = any(isinstance(module, nn.Conv3d) for module in network.modules())
+    return three_d and (machine.device, machine.precision) == ("cuda", "bfloat16") and _triton_runs()
 
 
 def free_memory(device: str) -> int:
@@ -78,8 +111,8 @@ def _activation_bytes(network: nn.Module, inputs: Tensor, machine: Machine) -> f
     return sum(size for address, size in kept.items() if address not in weights) / len(inputs)
 
 
-def suit(wishes: MachineWishes, network: nn.Module, two_inputs: Tensor, batch: int) -> Machine:
-    """Fill in what the user left open."""
+def suit(wishes: MachineWishes, network: nn.Module, two_inputs: Tensor, batch: int, steps: int = 0) -> Machine:
+    """Fill in what the user left open, for a run of so many `steps`."""
     device = choose_device(wishes.device)
     # On a CPU, loading is a small share of a step and the cores are better spent on the network.
     workers = (0 if device == "cpu" else min(cores() - 1, 12)) if wishes.workers is None else wishes.workers
@@ -89,7 +122,8 @@ def suit(wishes: MachineWishes, network: nn.Module, two_inputs: Tensor, batch: i
     if fits is None:
         free = free_memory(device)
         fits = int(free / (_MEMORY_MARGIN * _activation_bytes(network, two_inputs, machine) + 1))
-    return replace(machine, step_batch=min(max(fits, 2), batch))
+    compiled = steps >= _STEPS_TO_PAY_BACK and can_fuse(network, machine) if wishes.compile is None else wishes.compile
+    return replace(machine, step_batch=min(max(fits, 2), batch), compile=compiled)
 
 
 def describe(device: str) -> dict[str, str]:

@@ -1,8 +1,8 @@
 """The LightningModule that trains a clip classifier."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import torch
 from pytorch_lightning import LightningModule
@@ -13,6 +13,8 @@ from torchmetrics.classification import MulticlassAccuracy
 from bustle.data.loading import Batch
 from bustle.errors import BustleError
 from bustle.losses import BinaryCrossEntropy
+from bustle.tasks.learner import Learner, Measured
+from bustle.tasks.machine import Machine
 from bustle.tasks.recipe import Training
 
 
@@ -30,12 +32,6 @@ def learning_rate(training: Training, done: float) -> float:
     return training.lr * ramp * ((1 + math.cos(math.pi * done)) / 2 if training.schedule == "cosine" else 1)
 
 
-def in_steps(batch: Batch, step_batch: int) -> Iterator[Batch]:
-    """Even pieces of a batch, none of one clip alone, which batch norm could not take."""
-    pieces = max(min(math.ceil(len(batch[1]) / step_batch), len(batch[1]) // 2), 1)
-    return zip(batch[0].tensor_split(pieces), batch[1].tensor_split(pieces), strict=True)
-
-
 class Meter(nn.Module):
     """An epoch's loss and accuracy. Binary cross-entropy is kept too, as the scale on which losses compare."""
 
@@ -44,14 +40,14 @@ class Meter(nn.Module):
         self.loss, self.bce = MeanMetric(nan_strategy="disable"), MeanMetric(nan_strategy="disable")
         self.accuracy = MulticlassAccuracy(classes, average="micro", validate_args=False)
         self._bce = BinaryCrossEntropy()
-
-    @torch.no_grad()
-    def add(self, loss: Tensor, logits: Tensor, labels: Tensor) -> None:
-        self.loss.update(loss.detach(), len(labels))
-        self.bce.update(self._bce(logits, labels), len(labels))
-        self.accuracy.update(logits.argmax(1), labels)
+        self.pieces: list[Measured] = []  # Added up at the end: on a GPU, a metric costs as much as a small step.
 
     def take(self) -> dict[str, float]:
+        losses, logits, labels = zip(*self.pieces, strict=True)
+        self.pieces = []
+        self.loss.update(torch.stack(losses), losses[0].new_tensor([len(piece) for piece in labels]))
+        self.bce.update(self._bce(torch.cat(logits), torch.cat(labels)))
+        self.accuracy.update(torch.cat(logits).argmax(1), torch.cat(labels))
         metrics = {"loss": self.loss, "bce": self.bce, "accuracy": self.accuracy}
         values = {name: float(metric.compute()) for name, metric in metrics.items()}
         for metric in metrics.values():
@@ -71,12 +67,13 @@ class ClipClassifier(LightningModule):
         training: Training,
         classes: int,
         held_out: Sequence[str],
-        step_batch: int,
+        machine: Machine,
         seed: int,
     ) -> None:
         super().__init__()
         self.network, self.loss, self.to_input = network, loss, to_input
-        self._settings, self._step_batch, self._seed = training, step_batch, seed
+        self._settings, self._seed = training, seed
+        self._learner = Learner(network, loss, to_input, machine)
         self._parts = ["train", *held_out]
         self.meters = nn.ModuleList(Meter(classes) for _ in self._parts)
         # By hand, so that uneven pieces of a batch are weighted exactly.
@@ -91,28 +88,23 @@ class ClipClassifier(LightningModule):
         # Dropout then depends on the epoch, and not on whether the run was interrupted before it.
         torch.manual_seed((self._seed * 1_000_003 + self.current_epoch + 1) % 2**63)
 
-    def _measure(self, part: int, clips: Tensor, labels: Tensor) -> Tensor:
-        logits = self.network(self.to_input(clips))
-        loss = self.loss(logits, labels)
-        self.meters[part].add(loss, logits, labels)  # type: ignore[operator]
-        return loss
+    def _meter(self, part: int) -> Meter:
+        return cast(Meter, self.meters[part])
 
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         optimizer: Any = self.optimizers()
         done = (self.current_epoch + (batch_idx + 0.5) / self.trainer.num_training_batches) / self._settings.epochs
         for group in optimizer.optimizer.param_groups:
             group["lr"] = learning_rate(self._settings, done)
-        optimizer.zero_grad()
-        for clips, labels in in_steps(batch, self._step_batch):
-            self.manual_backward(self._measure(0, clips, labels) * (len(labels) / len(batch[1])))
+        self._meter(0).pieces += self._learner.gradients(batch, self.manual_backward)
         optimizer.step()
 
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
-        self._measure(1 + dataloader_idx, *batch)
+        self._meter(1 + dataloader_idx).pieces.append(self._learner.measure(*batch))
 
     def on_train_epoch_end(self) -> None:
         epoch = self.current_epoch + 1
-        values = {part: meter.take() for part, meter in zip(self._parts, self.meters, strict=True)}  # type: ignore[operator]
+        values = {part: self._meter(index).take() for index, part in enumerate(self._parts)}
         if not math.isfinite(values["train"]["loss"]):
             raise BustleError(f"The loss became {values['train']['loss']} in epoch {epoch}. Try a lower train.lr.")
         self.history += [{"epoch": epoch, "part": part, **measured} for part, measured in values.items()]

@@ -5,30 +5,39 @@ import torch
 from bustle.data.transforms import CHANNELS
 from bustle.tasks.classifier import Classifier
 from bustle.tasks.clip import Blueprint
+from bustle.tasks.learner import Learner, Measured
 from bustle.tasks.machine import place, suit
-from bustle.tasks.module import in_steps, make_optimizer
+from bustle.tasks.module import make_optimizer
 from bustle.tasks.recipe import MachineWishes, Training
 
 
 class TrainingStep:
-    def __init__(self, blueprint: Blueprint, training: Training, wishes: MachineWishes, batch: int) -> None:
-        clips = torch.randint(256, (batch, *blueprint.clip.shape, CHANNELS[blueprint.modality]), dtype=torch.uint8)
-        self._to_input = blueprint.to_input()
-        self.example = self._to_input(clips[:2])
+    """As a run on so many training `clips` would take it."""
+
+    def __init__(
+        self, blueprint: Blueprint, training: Training, wishes: MachineWishes, batch: int, clips: int = 1000
+    ) -> None:
+        shape = (batch, *blueprint.clip.shape, CHANNELS[blueprint.modality])
+        windows = torch.randint(256, shape, dtype=torch.uint8)
+        windows = windows if blueprint.modality == "rgb" else windows.short() - 128
+        to_input = blueprint.to_input()
+        self.example = to_input(windows[:2])
         self.classifier = Classifier(blueprint, self.example.shape[1:])
-        self.machine = suit(wishes, self.classifier.network, self.example, batch)
-        self._optimizer = make_optimizer(place(self.classifier.network, self.machine.device), training)
-        labels = torch.arange(batch) % len(blueprint.classes)
-        self._batch = clips.to(self.machine.device), labels.to(self.machine.device)
+        network, steps = self.classifier.network, training.epochs * (clips // training.batch)
+        self.machine = suit(wishes, network, self.example, batch, steps)
+        device = self.machine.device
+        self._optimizer = make_optimizer(place(network, device), training)
+        self.learner = Learner(network, self.classifier.loss.to(device), to_input, self.machine)
+        self.batch = windows.to(device), (torch.arange(batch) % len(blueprint.classes)).to(device)
+        if device == "cuda" or self.machine.compile:
+            self.learner.gradients(self.batch)  # The first call compiles, and would pass for a slow step.
+
+    def start(self) -> list[Measured]:
+        """Take the step, without waiting for the device."""
+        pieces = self.learner.gradients(self.batch)
+        self._optimizer.step()
+        return pieces
 
     def __call__(self) -> float:
         """Returns the loss, which also waits for the device."""
-        self._optimizer.zero_grad()
-        losses = []
-        for clips, labels in in_steps(self._batch, self.machine.step_batch):
-            with self.machine.autocast():
-                loss = self.classifier.loss(self.classifier.network(self._to_input(clips)), labels)
-            (share := loss * len(labels) / len(self._batch[1])).backward()
-            losses.append(share.detach())
-        self._optimizer.step()
-        return float(sum(losses))
+        return sum(float(piece.loss) * len(piece.labels) for piece in self.start()) / len(self.batch[1])

@@ -1,0 +1,97 @@
+"""From a batch to its gradients, by the fastest route that the machine allows."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from bustle.data.loading import Batch
+from bustle.tasks.machine import Machine, can_fuse
+
+# A replay skips all Python, so it is only right for modules that are known to do the same on every call.
+_REPLAYABLE = ("torch.nn.", "bustle.", "pytorchvideo.")
+
+
+class Measured(NamedTuple):
+    loss: Tensor
+    logits: Tensor
+    labels: Tensor
+
+
+def in_steps(batch: Batch, step_batch: int) -> Iterator[Batch]:
+    """Even pieces of a batch, none of one clip alone, which batch norm could not take."""
+    pieces = max(min(math.ceil(len(batch[1]) / step_batch), len(batch[1]) // 2), 1)
+    return zip(batch[0].tensor_split(pieces), batch[1].tensor_split(pieces), strict=True)
+
+
+class _Recording:
+    """The kernels of one call, as a CUDA graph, which costs one launch instead of a thousand."""
+
+    def __init__(self, work: Callable[[Batch], list[Measured]], batch: Batch, modules: nn.Module) -> None:
+        self.batch = batch[0].clone(), batch[1].clone()
+        buffers = [(buffer, buffer.clone()) for buffer in modules.buffers()]
+        stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        stream.wait_stream(torch.cuda.current_stream())
+        # Kernels are compiled and chosen in a rehearsal, which must leave no trace in statistics or random numbers.
+        with torch.random.fork_rng([batch[0].device]), torch.autocast("cuda", enabled=False):
+            with torch.cuda.stream(stream):
+                work(self.batch)
+            # Other threads, such as a loader's, may go on using the GPU.
+            with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
+                self._measured = work(self.batch)
+        for buffer, before in buffers:
+            buffer.copy_(before)
+        self._gradients = [(parameter, parameter.grad) for parameter in modules.parameters()]
+
+    def replay(self, batch: Batch) -> list[Measured]:
+        for own, given in zip(self.batch, batch, strict=True):
+            own.copy_(given)
+        self._graph.replay()
+        for parameter, gradient in self._gradients:
+            parameter.grad = gradient
+        return [Measured(*(tensor.clone() for tensor in piece)) for piece in self._measured]
+
+
+class Learner:
+    """The network must be on its device, and stay there."""
+
+    def __init__(self, network: nn.Module, loss: nn.Module, to_input: Callable[[Tensor], Tensor], machine: Machine):
+        self._network, self._loss, self._to_input, self._machine = network, loss, to_input, machine
+        self._twin = network
+        self._forward: Callable[[Tensor], Tensor] = network
+        self._replays, self._recording = False, None
+        if machine.compile and can_fuse(network, machine):
+            from bustle.models.fused.rewrite import fused_twin
+
+            self._forward = self._twin = fused_twin(network)
+            modules = [*self._twin.modules(), *loss.modules()]
+            self._replays = all(type(module).__module__.startswith(_REPLAYABLE) for module in modules)
+        elif machine.compile:
+            self._forward = torch.compile(network)
+        self._modules = nn.ModuleList([network, loss])
+
+    def measure(self, clips: Tensor, labels: Tensor) -> Measured:
+        if self._twin.training != self._network.training:
+            self._twin.train(self._network.training)
+        with self._machine.autocast():
+            logits = self._forward(self._to_input(clips))
+            return Measured(self._loss(logits, labels), logits, labels)
+
+    def _accumulate(self, batch: Batch, backward: Callable[[Tensor], object] = Tensor.backward) -> list[Measured]:
+        self._modules.zero_grad()
+        pieces = []
+        for clips, labels in in_steps(batch, self._machine.step_batch):
+            loss, logits, _ = self.measure(clips, labels)
+            backward(loss * (len(labels) / len(batch[1])))
+            pieces.append(Measured(loss.detach(), logits.detach(), labels))
+        return pieces
+
+    def gradients(self, batch: Batch, backward: Callable[[Tensor], object] = Tensor.backward) -> list[Measured]:
+        """Set each parameter's gradient to that of the batch's mean loss. `backward` may scale a float16 loss."""
+        if self._replays and not self._recording:
+            self._recording = _Recording(self._accumulate, batch, self._modules)
+        if self._recording and self._recording.batch[0].shape == batch[0].shape:
+            return self._recording.replay(batch)
+        return self._accumulate(batch, backward)
