@@ -41,7 +41,7 @@ class _Clock(Callback):
     def __init__(self) -> None:
         self.times: list[float] = []
 
-    def _note(self, *_: Any) -> None:
+    def _note(self, *_: Any, **__: Any) -> None:
         torch.cuda.synchronize()
         self.times.append(time.perf_counter())
 

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+import numba.cuda
 import numpy as np
-from numba import cuda
 
 from bustle.flow._median import Five, median_of_sorted, sort5
 from bustle.flow._sampling import BORDER, CUBIC, between, locate
 
-on_device: Any = cuda.jit(device=True, fastmath=True)
+cuda: Any = numba.cuda  # Its type hints describe the host's stand-ins, and not what a kernel sees.
+on_device = cuda.jit(device=True, fastmath=True)
 
 
 @on_device

@@ -9,13 +9,24 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import config, cuda, float32
+from numba import config, float32
 
-from bustle.flow._cuda_images import CUBIC_TAPS, copy, median_at, on_device, pack_with_gradient, resized_at, warped_at
+from bustle.flow._cuda_images import (
+    CUBIC_TAPS,
+    copy,
+    cuda,
+    median_at,
+    on_device,
+    pack_with_gradient,
+    resized_at,
+    warped_at,
+)
 from bustle.flow._cuda_sweep import DX, DY, PLANES, PUX, RHO, WARP, U, V, cell, sweep
 from bustle.flow._sampling import BORDER
 
 THREADS = 1024
+# A block's threads share 65,536 registers. The simulator does not know this option.
+_LIMITS = {} if config.ENABLE_CUDASIM else {"max_registers": 65536 // THREADS}  # type: ignore[attr-defined]
 _TAPS = len(CUBIC_TAPS)
 # A pair's images: a plain copy of u and v, the packed second frame, and then both frames at each level.
 _PACKED, _FRAMES = 2, 5
@@ -101,7 +112,7 @@ def _build_pyramid(frame: Any, levels: Any, scale_step: float, images: Any) -> N
         cuda.syncthreads()
 
 
-@cuda.jit(fastmath=True, cache=True, **({} if config.ENABLE_CUDASIM else {"max_registers": 65536 // THREADS}))
+@cuda.jit(fastmath=True, cache=True, **_LIMITS)
 def solve(frames: Any, levels: Any, states: Any, all_images: Any, flow: Any, weights: Any, counts: Any) -> None:
     """uint8 `frames` (T, H × W) -> `flow` (T - 1, H × W, 2). `levels` holds the pyramid's sizes, finest first."""
     pair, scale_step = cuda.blockIdx.x, weights[4]

@@ -7,10 +7,9 @@ time: reads stay coalesced, and a pixel's values lie at fixed distances, which s
 from typing import Any
 
 import numpy as np
-from numba import cuda
 
 from bustle.flow import _tvl1
-from bustle.flow._cuda_images import at, on_device
+from bustle.flow._cuda_images import at, cuda, on_device
 from bustle.flow._tvl1 import project, threshold
 
 WARP, PLANES = 32, _tvl1.DY + 1

@@ -5,6 +5,7 @@ Each plane is a flat array with a guard row above and below, so that the inner l
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def threshold(rho: float, dx: float, dy: float, limit: float) -> float:
 
 
 @kernel
-def project(px: float, py: float, gx: float, gy: float, step: float) -> tuple[float, float]:
+def project(px: float, py: float, gx: float, gy: float, step: float) -> tuple[Any, Any]:
     """One step of Chambolle's projection, given the flow's gradient (gx, gy)."""
     gx, gy = step * gx, step * gy
     shrink = np.float32(1) / (np.float32(1) + math.sqrt(gx * gx + gy * gy))

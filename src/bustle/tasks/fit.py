@@ -63,7 +63,7 @@ def _epochs_done(checkpoint: Path) -> int:
 
 
 def _as_first_chosen(machine: Machine, record: Path) -> Machine:
-    """Threads, precision, step size and compiling all change the arithmetic, so a resumed run keeps its first choice."""
+    """All choices but the number of workers change the arithmetic, so a resumed run keeps its first ones."""
     if record.exists() and (first := Machine(**json.loads(record.read_text()))).device == machine.device:
         return replace(first, workers=machine.workers)
     write_text(record, json.dumps(asdict(machine)))

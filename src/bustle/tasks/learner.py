@@ -61,7 +61,8 @@ class Learner:
         self._network, self._loss, self._to_input, self._machine = network, loss, to_input, machine
         self._twin = network
         self._forward: Callable[[Tensor], Tensor] = network
-        self._replays, self._recording = False, None
+        self._replays = False
+        self._recording: _Recording | None = None
         if machine.compile and can_fuse(network, machine):
             from bustle.models.fused.rewrite import fused_twin
 

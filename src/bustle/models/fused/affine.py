@@ -97,8 +97,8 @@ def _gradient_sums(
 
 @_kernel
 def _input_gradient(
-    X: tensor, DY: tensor, SCALE: tensor, SHIFT: tensor, SLOPE: tensor, OFFSET: tensor, DX: tensor, dy_octets: tensor, rows: tensor, octets: tensor,
-    ROWS: constexpr, COLUMNS: constexpr, ACTIVATION: constexpr,
+    X: tensor, DY: tensor, SCALE: tensor, SHIFT: tensor, SLOPE: tensor, OFFSET: tensor, DX: tensor,
+    dy_octets: tensor, rows: tensor, octets: tensor, ROWS: constexpr, COLUMNS: constexpr, ACTIVATION: constexpr,
 ) -> None:  # fmt: skip
     column, exists, own = _columns(octets, COLUMNS)
     scale, shift = tl.load(SCALE + own, exists), tl.load(SHIFT + own, exists)

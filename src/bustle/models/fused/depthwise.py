@@ -49,15 +49,15 @@ def _input_gradient(
 
 @windowed
 def _weight_gradient(
-    PARTS: tensor, X: tensor, DY: tensor, rows: tensor, octets: tensor, t_in: tensor, h_in: tensor, w_in: tensor, t_out: tensor, h_out: tensor,
-    w_out: tensor, W: constexpr, ROWS: constexpr, COLUMNS: constexpr, TAPS: constexpr,
+    PARTS: tensor, X: tensor, DY: tensor, rows: tensor, octets: tensor, t_in: tensor, h_in: tensor, w_in: tensor,
+    t_out: tensor, h_out: tensor, w_out: tensor, W: constexpr, ROWS: constexpr, COLUMNS: constexpr, TAPS: constexpr,
 ) -> None:  # fmt: skip
     """A program sums a few taps over a run of rows. The sums of all taps would not fit in its registers."""
     first_tap, column = tl.program_id(0) * TAPS, tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)[None, :]
     run = tl.cdiv(rows, tl.num_programs(2) * ROWS) * ROWS
     sums = ()
     for _ in tl.static_range(TAPS):
-        sums += (tl.zeros((ROWS, COLUMNS), tl.float32),)
+        sums += (tl.zeros((ROWS, COLUMNS), tl.float32),)  # type: ignore[assignment]
     for start in range(tl.program_id(2) * run, tl.minimum((tl.program_id(2) + 1) * run, rows), ROWS):
         row = start + tl.arange(0, ROWS)[:, None]
         at, exists = position(row, t_out, h_out, w_out), (row < rows) & (column < octets * 8)
@@ -65,7 +65,8 @@ def _weight_gradient(
         added = ()
         for tap in tl.static_range(TAPS):
             seen, inside = source(at, first_tap + tap, (t_in, h_in, w_in), W)
-            added += (sums[tap] + dy * tl.load(X + seen * (octets * 8) + column, exists & inside, 0).to(tl.float32),)
+            x = tl.load(X + seen * (octets * 8) + column, exists & inside, 0).to(tl.float32)
+            added += (sums[tap] + dy * x,)  # type: ignore[assignment]
         sums = added
     for tap in tl.static_range(TAPS):
         place = PARTS + (tl.program_id(2) * W[0] * W[1] * W[2] + first_tap + tap) * (octets * 8) + column

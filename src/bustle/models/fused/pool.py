@@ -12,6 +12,8 @@ from bustle.models.fused import windows
 from bustle.models.fused.tiles import dense, empty_volume, suits
 from bustle.models.fused.windows import Window, own_tile, position, reader, readers, source, windowed
 
+_TAPS_AT_ONCE = 9
+
 
 @windowed
 def _forward(
@@ -25,7 +27,8 @@ def _forward(
         seen, inside = source(at, tap, (t_in, h_in, w_in), W)
         x = tl.load(X + seen * (octets * 8) + column, exists & inside, -3e38).to(tl.float32)
         # A bfloat16 leaves the low bits of a float32 free. With the tap there, one maximum finds value and winner.
-        marked = (x.to(tl.int32, bitcast=True) & -128) | (127 - tap)
+        marked = x.to(tl.int32, bitcast=True)
+        marked = (marked if X.dtype.element_ty == tl.bfloat16 else marked & -128) | (127 - tap)
         best = tl.maximum(best, marked.to(tl.float32, bitcast=True), propagate_nan=tl.PropagateNan.ALL)
     bits = best.to(tl.int32, bitcast=True)
     tl.store(Y + row * (octets * 8) + column, (bits & -128).to(tl.float32, bitcast=True), exists)
@@ -75,7 +78,7 @@ class FusedPool(nn.Module):
     @staticmethod
     def takes(layer: nn.Module) -> bool:
         plain = type(layer).forward is nn.MaxPool3d.forward and layer.dilation == 1 and not layer.return_indices
-        return plain and math.prod(windows.window_of(layer)[:3]) <= 27
+        return bool(plain) and math.prod(windows.window_of(layer)[:3]) <= 27
 
     def forward(self, x: Tensor) -> Tensor:
         window = self._window
@@ -84,4 +87,9 @@ class FusedPool(nn.Module):
             and any((x.shape[2 + i] + 2 * window[6 + i] - window[i]) % window[3 + i] for i in range(3))
         ):
             return self.pool(x)
-        return _Pool.apply(dense(x), window)
+        if math.prod(window[:3]) <= _TAPS_AT_ONCE:
+            return _Pool.apply(dense(x), window)
+        # Space, then time: 12 taps instead of 27 repay the second pass over memory.
+        (kt, kh, kw), (st, sh, sw), (pt, ph, pw) = window[:3], window[3:6], window[6:]
+        frames = _Pool.apply(dense(x), (1, kh, kw, 1, sh, sw, 0, ph, pw))
+        return _Pool.apply(frames, (kt, 1, 1, st, 1, 1, pt, 0, 0))

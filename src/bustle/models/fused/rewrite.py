@@ -35,7 +35,7 @@ class _PaddedPointwise(nn.Module):
 
 
 class _Bias(nn.Module):
-    def __init__(self, bias: nn.Parameter) -> None:
+    def __init__(self, bias: Tensor) -> None:
         super().__init__()
         self.bias = bias
 
