@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from footage import save, sliding
 
 from bustle import video
@@ -47,6 +48,11 @@ def test_the_model_check_passes_at_full_width(model, monkeypatch):
     recipe = configs.recipe
     monkeypatch.setattr(configs, "recipe", lambda words: recipe([*words, "clip.frames=8", "clip.crop=64"]))
     assert models._measure(Setting([], configs), model, "flow").met
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_the_gpu_benchmark_says_when_there_is_no_gpu(bustle):
+    assert "needs a CUDA GPU" in bustle("bench", "gpu", code=2)
 
 
 def test_the_plain_loop_and_the_pipeline_agree_on_the_papers_model(bustle, tmp_path):

@@ -12,9 +12,11 @@ pytest.importorskip("triton")
 from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import JITFunction
 
-from bustle.models.aim import SqueezeExcite
+from bustle.models.aim import AIM, SqueezeExcite
+from bustle.models.cnn3d import CNN3D
 from bustle.models.depthwise import DepthwiseConv3d
 from bustle.models.fused.rewrite import fused_twin
+from bustle.models.i3d import I3D
 from bustle.models.layers import MaxPool
 from bustle.models.x3d import x3d
 from bustle.tasks.machine import place
@@ -81,6 +83,21 @@ def test_a_fused_layer_equals_the_plain_one_with_its_gradients(name):
     if list(network.buffers()) and name != "X3D's block":
         with torch.no_grad():
             torch.testing.assert_close(twin.eval()(x.to(DEVICE)).cpu(), plain.eval()(x.double()).float())
+
+
+@pytest.mark.skipif(DEVICE == "cpu", reason="too slow in the interpreter")
+@pytest.mark.parametrize(
+    ("make", "shape"), [(AIM, (16, 64, 64)), (I3D, (16, 64, 64)), (x3d, (8, 64, 64)), (CNN3D, (70, 32, 32))]
+)
+def test_a_whole_fused_network_equals_the_plain_one_in_float32(make, shape):
+    network = place(make(classes=11, **({} if make is CNN3D else {"dropout": 0})), DEVICE)
+    plain, x = copy.deepcopy(network), torch.randn(4, 3, *shape, device=DEVICE)
+    (ours, *our_rest), (expected, *rest) = outcome(fused_twin(network), network, x), outcome(plain, plain, x)
+    assert (ours - expected).norm() <= 1e-3 * expected.norm()
+    count = len(list(plain.parameters()))
+    for part, tolerance in ((slice(count), 0.05), (slice(count, None), 1e-3)):  # Gradients, then statistics.
+        ours, expected = (torch.cat([value.flatten() for value in values[part]]) for values in (our_rest, rest))
+        assert (ours - expected).norm() <= tolerance * expected.norm()
 
 
 def test_bias_and_relu_can_follow_the_pool():

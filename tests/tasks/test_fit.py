@@ -108,6 +108,20 @@ def test_no_piece_of_a_batch_is_a_single_clip():
         assert set(pieces) <= {2, 3}
 
 
+def test_compiling_is_not_chosen_on_a_cpu_but_is_done_on_request(train, tmp_path, monkeypatch):
+    graphs, real = [], torch.compile
+    monkeypatch.setattr(torch, "compile", lambda net: real(net, backend=lambda graph, _: graphs.append(graph) or graph))
+    blueprint = replace(BLUEPRINT, model={"_target_": f"{__name__}.without_batch_norm"})
+    training = Training(epochs=1, batch=14)
+    plain = train(tmp_path / "a", blueprint, training, device="cpu")
+    assert not machine.suit(MachineWishes("cpu"), plain.classifier.network, torch.ones(2, 2, 4, 8, 8), 2, 10**6).compile
+    assert not graphs
+    compiled = train(tmp_path / "b", blueprint, training, device="cpu", compile=True)
+    assert graphs
+    assert compiled.classifier.network.state_dict().keys() == plain.classifier.network.state_dict().keys()
+    torch.testing.assert_close(compiled.test.logits, plain.test.logits)
+
+
 def test_training_in_bfloat16(train, tmp_path):
     assert accuracy(train(tmp_path, precision="bfloat16")) > 0.9
 
