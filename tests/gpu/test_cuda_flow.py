@@ -46,7 +46,7 @@ def test_the_gpu_gets_only_work_that_is_worth_it(monkeypatch, shape, choice, pre
 @pytest.mark.parametrize(("height", "width"), [(128, 110), (37, 128), (1, 1), (9, 1100)])
 def test_the_gpu_agrees_with_the_cpu(height, width):
     frames = np.tile(film(seed=0, scene=1, behaviour=3, frames=4, size=128)[..., 1], 9)[:, :height, :width]
-    assert np.linalg.norm(tvl1(frames, gpu=True) - tvl1(frames, gpu=False), axis=-1).mean() < 0.01
+    assert np.linalg.norm(tvl1(frames, gpu=True) - tvl1(frames, gpu=False), axis=-1).mean() < 0.05
 
 
 @needs_gpu

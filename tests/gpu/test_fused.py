@@ -12,7 +12,7 @@ pytest.importorskip("triton")
 from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import JITFunction
 
-from bustle.models.aim import AIM, SqueezeExcite
+from bustle.models.aim import AIM, FrameAverage, SqueezeExcite
 from bustle.models.cnn3d import CNN3D
 from bustle.models.depthwise import DepthwiseConv3d
 from bustle.models.fused.rewrite import fused_twin
@@ -59,6 +59,7 @@ LAYERS = {
     "norm and ReLU": (lambda: nn.Sequential(nn.BatchNorm3d(72), nn.ReLU()), (2, 72, 3, 7, 7)),
     "norm of odd channels": (lambda: nn.BatchNorm3d(5), (2, 5, 2, 3, 3)),
     "excitation": (lambda: SqueezeExcite(16), (2, 16, 2, 3, 3)),
+    "frame average": (FrameAverage, (2, 8, 3, 2, 3)),
     "overlapping pool": (lambda: MaxPool((3, 3, 3)), (2, 8, 2, 3, 4)),
     "strided pool": (lambda: MaxPool((3, 3, 3), (1, 2, 2)), (2, 8, 2, 4, 5)),
     "pool that rounds up": (lambda: nn.MaxPool3d(2, ceil_mode=True), (1, 8, 2, 3, 4)),

@@ -19,7 +19,7 @@ from bustle.data.flow_stage import fill_flow, flow_blocks
 from bustle.data.ingest import Clip, Ingest
 from bustle.data.manifest import Manifest, Sample
 from bustle.errors import BustleError
-from bustle.flow import _gpu, tvl1
+from bustle.flow import TVL1Settings, _gpu, tvl1
 from bustle.parallel import thread_map
 from bustle.progress import say
 from bustle.tasks.machine import choose_device
@@ -33,7 +33,7 @@ _TABLE2_MODELS, _TABLE2_LOSSES = ("aim", "i3d", "x3d"), 3
 def _flow_rows(clips: Sequence[Clip]) -> Iterator[Row]:
     """From and to the host's memory, with a thread for each clip, as the cache's flow stage calls it."""
     if not _gpu.available():
-        yield Row("TV-L1 on the GPU", "", "", "needs the numba-cuda package", False)
+        yield Row("TV-L1 on the GPU", "", "", "needs a working numba-cuda", False)
         return
     encoded = []
     for clip in clips:
@@ -49,6 +49,10 @@ def _flow_rows(clips: Sequence[Clip]) -> Iterator[Row]:
     what = f"TV-L1 at 256×256: {pairs:,} pairs from {len(clips)} clips"
     yield Row(what, f"{rate:,.0f} pairs/s", on_cpu, "target 3,000", rate >= 3000)
     yield from agreement(np.concatenate(list(thread_map(lambda f: tvl1(f, gpu=True), few))), reference, "the CPU's")
+    # Where the method is unstable it magnifies any rounding, so that no two implementations agree more closely.
+    nudged = np.concatenate(list(thread_map(lambda f: tvl1(f, TVL1Settings(theta=0.3000001), threads=1), few)))
+    distances = [row.ours for row in agreement(nudged, reference, "")]
+    yield Row("Those distances for the CPU itself, with theta changed by 1e-7", "; ".join(distances))
     stage = seconds(
         lambda: list(thread_map(lambda blocks: list(flow_blocks(blocks, _FORM.size, gpu=True)), encoded)), 1
     )

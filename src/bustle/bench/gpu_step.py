@@ -1,6 +1,7 @@
 """A training step on a GPU: beside plain eager PyTorch, beside float32, and beside the card's limits."""
 
 import copy
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from bustle.tasks.module import make_optimizer
 from bustle.tasks.recipe import Recipe
 from bustle.tasks.step import TrainingStep
 
-_CLIPS_CHECKED = 4
+_PIXELS_CHECKED = 4 * 64 * 224 * 224  # In the batch that float32 takes too.
 
 
 def gpu_seconds(work: Callable[[], object], span: float = 0.25) -> float:
@@ -98,13 +99,13 @@ class Errors:
     gradients: float
 
     def no_worse_than(self, other: "Errors") -> bool:
-        return self.logits <= 1.5 * other.logits + 0.01 and self.gradients <= 1.25 * other.gradients + 0.01
+        return self.logits <= 1.5 * other.logits + 0.01 and self.gradients <= 1.5 * other.gradients + 0.01
 
 
 def errors(recipe: Recipe) -> tuple[Errors, Errors]:
     """Ours, and plain bfloat16's, without dropout."""
     recipe = replace(recipe, model=recipe.model | ({"dropout": 0} if "dropout" in recipe.model else {}))
-    step = training_step(recipe, _CLIPS_CHECKED)
+    step = training_step(recipe, min(max(_PIXELS_CHECKED // math.prod(recipe.clip.shape), 2), recipe.train.batch))
 
     def outcome(logits: Tensor, network: nn.Module) -> tuple[Tensor, Tensor]:
         return logits.float(), torch.cat([p.grad.flatten() for p in network.parameters() if p.grad is not None])

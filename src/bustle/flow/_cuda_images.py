@@ -8,6 +8,7 @@ import numpy as np
 from bustle.flow._median import Five, median_of_sorted, sort5
 from bustle.flow._sampling import BORDER, CUBIC, between, locate
 
+vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 asks for this alias, which NumPy 2.5 dropped.
 cuda: Any = numba.cuda  # Its type hints describe the host's stand-ins, and not what a kernel sees.
 on_device = cuda.jit(device=True, fastmath=True)
 

@@ -25,16 +25,27 @@ _launching = threading.Lock()
 
 @cache
 def available() -> bool:
-    """Whether there is a GPU that both PyTorch and Numba can use."""
+    """Whether the kernel runs here. It is tried once, since the CUDA libraries can be present and still not work."""
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")  # Spares the imports below.
-        import numba_cuda  # noqa: F401
-        import torch
-        from numba import cuda
-
-        return torch.cuda.is_available() and cuda.is_available()
-    except (OSError, ImportError):
+    except OSError:
         return False
+    import torch
+
+    from bustle.flow._tvl1 import TVL1Settings
+    from bustle.progress import say
+
+    if not torch.cuda.is_available():
+        return False
+    try:
+        import numba_cuda  # noqa: F401
+
+        frames, flow = np.zeros((2, 2, 2), np.uint8), np.empty((1, 2, 2, 2), np.float32)
+        _solve_batch(frames, TVL1Settings(), flow, torch.cuda.current_stream())
+    except Exception as error:
+        say(f"Flow runs on the CPU, since numba-cuda does not work here: {error}")
+        return False
+    return True
 
 
 def pays_off(pairs: int, pixels_a_frame: int) -> bool:

@@ -30,6 +30,13 @@ class SpaceThenTime(nn.Sequential):
         )
 
 
+class FrameAverage(nn.Module):
+    """(N, C, T, H, W) -> (N, C, T, 1, 1)."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.mean((3, 4), keepdim=True)
+
+
 class AtrousBlock(nn.Module):
     """Sees each frame at four ranges: one place, two dilations, and the whole frame."""
 
@@ -39,12 +46,13 @@ class AtrousBlock(nn.Module):
         self.local = nn.ModuleList(
             [ConvUnit(channels, branch), *(ConvUnit(channels, branch, (1, 3, 3), rate=rate) for rate in rates)]
         )
+        self.average = FrameAverage()
         self.whole_frame = nn.Sequential(nn.Conv3d(channels, branch, 1), nn.ReLU())
         self.merge = ConvUnit(branch * (len(rates) + 2), channels)
 
     def forward(self, x: Tensor) -> Tensor:
         local = [branch(x) for branch in self.local]
-        context = self.whole_frame(x.mean((3, 4), keepdim=True)).expand_as(local[0])
+        context = self.whole_frame(self.average(x)).expand_as(local[0])
         return self.merge(torch.cat([*local, context.contiguous(memory_format=torch.channels_last_3d)], 1))
 
 

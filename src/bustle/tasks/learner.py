@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -35,7 +36,7 @@ class _Recording:
         stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())
         # Kernels are compiled and chosen in a rehearsal, which must leave no trace in statistics or random numbers.
-        with torch.random.fork_rng([batch[0].device]), torch.autocast("cuda", enabled=False):
+        with torch.random.fork_rng([batch[0].device]):
             with torch.cuda.stream(stream):
                 work(self.batch)
             # Other threads, such as a loader's, may go on using the GPU.
@@ -62,7 +63,7 @@ class Learner:
         self._twin = network
         self._forward: Callable[[Tensor], Tensor] = network
         self._replays = False
-        self._recording: _Recording | None = None
+        self._recordings: dict[bool, _Recording] = {}  # For training, and for held-out clips.
         if machine.compile and can_fuse(network, machine):
             from bustle.models.fused.rewrite import fused_twin
 
@@ -73,26 +74,38 @@ class Learner:
             self._forward = torch.compile(network)
         self._modules = nn.ModuleList([network, loss])
 
-    def measure(self, clips: Tensor, labels: Tensor) -> Measured:
+    def _measure(self, clips: Tensor, labels: Tensor) -> Measured:
         if self._twin.training != self._network.training:
             self._twin.train(self._network.training)
         with self._machine.autocast():
             logits = self._forward(self._to_input(clips))
             return Measured(self._loss(logits, labels), logits, labels)
 
-    def _accumulate(self, batch: Batch, backward: Callable[[Tensor], object] = Tensor.backward) -> list[Measured]:
+    def _accumulate(self, batch: Batch, backward: Callable[[Tensor], object]) -> list[Measured]:
         self._modules.zero_grad()
         pieces = []
         for clips, labels in in_steps(batch, self._machine.step_batch):
-            loss, logits, _ = self.measure(clips, labels)
+            loss, logits, _ = self._measure(clips, labels)
             backward(loss * (len(labels) / len(batch[1])))
             pieces.append(Measured(loss.detach(), logits.detach(), labels))
         return pieces
 
+    def _run(self, work: Callable[[Batch], list[Measured]], batch: Batch) -> list[Measured]:
+        """The first batch is recorded. One of another shape, such as an epoch's last, runs as Python."""
+        if self._twin is self._network:
+            return work(batch)
+        training = self._network.training
+        # Lightning's autocast would reach the backward passes too.
+        with torch.autocast("cuda", enabled=False):
+            if self._replays and training not in self._recordings:
+                self._recordings[training] = _Recording(work, batch, self._modules)
+            recording = self._recordings.get(training)
+            return recording.replay(batch) if recording and recording.batch[0].shape == batch[0].shape else work(batch)
+
+    def held_out(self, batch: Batch) -> list[Measured]:
+        """The network must be in evaluation mode."""
+        return self._run(lambda own: [self._measure(*own)], batch)
+
     def gradients(self, batch: Batch, backward: Callable[[Tensor], object] = Tensor.backward) -> list[Measured]:
         """Set each parameter's gradient to that of the batch's mean loss. `backward` may scale a float16 loss."""
-        if self._replays and not self._recording:
-            self._recording = _Recording(self._accumulate, batch, self._modules)
-        if self._recording and self._recording.batch[0].shape == batch[0].shape:
-            return self._recording.replay(batch)
-        return self._accumulate(batch, backward)
+        return self._run(partial(self._accumulate, backward=backward), batch)

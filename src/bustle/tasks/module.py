@@ -100,7 +100,7 @@ class ClipClassifier(LightningModule):
         optimizer.step()
 
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
-        self._meter(1 + dataloader_idx).pieces.append(self._learner.measure(*batch))
+        self._meter(1 + dataloader_idx).pieces += self._learner.held_out(batch)
 
     def on_train_epoch_end(self) -> None:
         epoch = self.current_epoch + 1

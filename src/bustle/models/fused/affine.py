@@ -136,6 +136,9 @@ class Passes:
         _sums[self._grid](self._x, parts := self._parts(), *self._shape, num_warps=_WARPS)
         return parts
 
+    def means(self) -> Tensor:
+        return self.sums()[:, :, 0].sum(1) / self.rows
+
     def apply(self, scale: Tensor, shift: Tensor) -> Tensor:
         self._launch(_apply, scale, shift, y := empty_volume(self._x, self._x.shape[2:]))
         return y

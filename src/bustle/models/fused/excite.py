@@ -18,7 +18,7 @@ class _Excite(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, gate: Callable[[Tensor], Tensor], activation: str, *weights: Tensor) -> Tensor:
         passes = Passes(x, len(x), activation)
-        mean = passes.sums()[:, :, 0].sum(1) / passes.rows
+        mean = passes.means()
         with torch.enable_grad():
             scale = gate(mean.requires_grad_())
         ctx.save_for_backward(x)

@@ -12,8 +12,9 @@ from pytorchvideo.models.stem import ResNetBasicStem
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bustle.models.aim import SqueezeExcite
+from bustle.models.aim import FrameAverage, SqueezeExcite
 from bustle.models.depthwise import DepthwiseConv3d
+from bustle.models.fused.average import FusedFrameAverage
 from bustle.models.fused.depthwise import FusedDepthwise
 from bustle.models.fused.excite import FusedExcite
 from bustle.models.fused.norm import ACTIVATIONS, FusedNorm
@@ -80,6 +81,8 @@ def _rewritten(layer: Any) -> nn.Module:
     if type(layer) is SqueezeExcite:
         gate: Any = layer.gate
         return FusedExcite(gate[1], gate[3], nn.Identity())
+    if type(layer) is FrameAverage:
+        return FusedFrameAverage()
     if type(layer) is DepthwiseConv3d:
         return FusedDepthwise(layer)
     if FusedNorm.takes(layer):

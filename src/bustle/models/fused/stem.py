@@ -1,13 +1,12 @@
 """A first convolution, whose two or three input channels would leave the tensor cores idle, as a wider one.
 
-Blocks of neighbouring pixels become channels, and so do neighbouring outputs in a row. The weights are rearranged
+Blocks of neighbouring pixels become channels, and so do two neighbouring outputs. The weights are rearranged
 to match at each step, so the saved ones keep their shape.
 """
 
 import math
 
 import torch
-import triton
 import triton.language as tl
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -16,6 +15,9 @@ from triton.language import constexpr, tensor
 from bustle.models.fused import windows
 from bustle.models.fused.tiles import OCTET, dense
 from bustle.models.fused.windows import own_tile, position, source, windowed
+
+# cuDNN is fastest on multiples of 32 channels. Above 128, writing the copies costs more than it saves.
+_MULTIPLE, _MOST_CHANNELS = 32, 128
 
 
 @windowed
@@ -31,10 +33,9 @@ def _fold(
 
 
 class FoldedStem(nn.Module):
-    def __init__(self, conv: nn.Conv3d, together: int = 2, unrolled: bool = False, multiple: int = OCTET) -> None:
+    def __init__(self, conv: nn.Conv3d) -> None:
         super().__init__()
         self.conv, self._window = conv, windows.window_of(conv)
-        self._together, self._unrolled, self._multiple = together, unrolled, multiple
 
     @staticmethod
     def takes(layer: nn.Module) -> bool:
@@ -42,28 +43,38 @@ class FoldedStem(nn.Module):
             return False
         return layer.in_channels < OCTET and layer.groups == 1 and layer.dilation == (1, 1, 1)
 
+    def _block(self, reach: tuple[int, ...], step: tuple[int, ...]) -> tuple[int, ...]:
+        """The kernel's whole reach along as many of the last axes as fit, and one step along the others."""
+        blocks = [(*step[:axis], *reach[axis:]) for axis in range(3)]
+        return next((b for b in blocks if math.prod(b) * self.conv.in_channels <= _MOST_CHANNELS), blocks[-1])
+
+    def _weight(self, block: tuple[int, ...], taps: list[int], together: int, channels: int) -> Tensor:
+        conv = self.conv
+        spare = [count * side - length for count, side, length in zip(taps, block, conv.kernel_size, strict=True)]
+        shifts = [index * conv.stride[2] for index in range(together)]
+        weight = torch.cat(
+            [F.pad(conv.weight, (shift, spare[2] - shift, 0, spare[1], 0, spare[0])) for shift in shifts]
+        )
+        weight = weight.reshape(*weight.shape[:2], taps[0], block[0], taps[1], block[1], taps[2], block[2])
+        weight = weight.permute(0, 2, 4, 6, 3, 5, 7, 1).flatten(4)
+        return F.pad(weight, (0, channels - weight.shape[4])).movedim(-1, 1)
+
     def forward(self, x: Tensor) -> Tensor:
         conv, size = self.conv, windows.output_size(x, self._window)
-        if x.requires_grad or x.numel() >= 2**29:
-            return conv(x)
-        together = math.gcd(self._together, size[2])
+        together = math.gcd(2, size[2])
         reach = (*conv.kernel_size[:2], conv.kernel_size[2] + (together - 1) * conv.stride[2])
         step = (*conv.stride[:2], together * conv.stride[2])
-        block = (*step[:2], reach[2]) if self._unrolled else step
+        block = self._block(reach, step)
         taps = [math.ceil(length / side) for length, side in zip(reach, block, strict=True)]
-        channels = triton.cdiv(math.prod(block) * conv.in_channels, self._multiple) * self._multiple
-
+        channels = math.ceil(math.prod(block) * conv.in_channels / _MULTIPLE) * _MULTIPLE
         folded_size = [length + count - 1 for length, count in zip((*size[:2], size[2] // together), taps, strict=True)]
+        if x.requires_grad or max(x.numel(), len(x) * math.prod(folded_size) * channels) >= 2**31:
+            return conv(x)
+
         dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else x.dtype
         folded = x.new_empty((len(x), *folded_size, channels), dtype=dtype).movedim(-1, 1)
         window = (*block, *step, *self._window[6:], conv.in_channels)
         windows.launch(_fold, folded, x.shape[2:], folded_size, window, dense(x))
-
-        spare = [count * side - length for count, side, length in zip(taps, block, conv.kernel_size, strict=True)]
-        shifts = range(0, step[2], conv.stride[2])
-        weight = torch.cat([F.pad(conv.weight, (s, spare[2] - s, 0, spare[1], 0, spare[0])) for s in shifts])
-        weight = weight.reshape(*weight.shape[:2], taps[0], block[0], taps[1], block[1], taps[2], block[2])
-        weight = weight.permute(0, 2, 4, 6, 3, 5, 7, 1).flatten(4)
-        weight = F.pad(weight, (0, channels - weight.shape[4])).movedim(-1, 1)
-        y = F.conv3d(folded, weight, None if conv.bias is None else conv.bias.repeat(together))
+        bias = None if conv.bias is None else conv.bias.repeat(together)
+        y = F.conv3d(folded, self._weight(block, taps, together, channels), bias)
         return y.movedim(1, -1).reshape(len(x), *size, conv.out_channels).movedim(-1, 1)
