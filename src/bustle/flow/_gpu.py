@@ -4,6 +4,7 @@ import ctypes
 import math
 import sys
 import threading
+import warnings
 from functools import cache
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ _FEWEST_PAIRS, _FEWEST_PIXELS = 16, 1 << 21
 _STREAMS, _PAIRS_A_BATCH = 8, 64
 _SHARE_OF_MEMORY = 0.25
 _launching = threading.Lock()
+warnings.filterwarnings("ignore", ".*GPU under-utilization")  # Numba sees only one batch at a time.
 
 
 @cache
@@ -41,7 +43,7 @@ def available() -> bool:
         import numba_cuda  # noqa: F401
 
         frames, flow = np.zeros((2, 2, 2), np.uint8), np.empty((1, 2, 2, 2), np.float32)
-        _solve_batch(frames, TVL1Settings(), flow, torch.cuda.current_stream())
+        _solve_batch(frames, TVL1Settings(), flow, torch.cuda.Stream())
     except Exception as error:
         say(f"Flow runs on the CPU, since numba-cuda does not work here: {error}")
         return False
