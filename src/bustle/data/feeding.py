@@ -8,7 +8,7 @@ straight into memory that they all keep.
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
@@ -73,6 +73,12 @@ class Streamed:
             persistent_workers=workers > 0,
             generator=torch.Generator(),  # Or starting a loader would draw from dropout's random numbers.
         )
+
+    def close(self) -> None:
+        """Left to the garbage collector, each worker would take five seconds to stop."""
+        if (running := cast(Any, self._jobs._iterator)) is not None:
+            running._shutdown_workers()
+            self._jobs._iterator = None
 
     def __len__(self) -> int:
         return len(self.batch_sampler)

@@ -1,7 +1,7 @@
 """Batches from the cache. Order and augmentation follow from seed, epoch and sample, and from nothing else."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torch.utils.data import BatchSampler, DataLoader, Dataset, Sampler
 from bustle.data import flow_codec, frame_codec
 from bustle.data.cache import Blocks, open_entry
 from bustle.data.clip_format import ClipFormat
-from bustle.data.feeding import feed
+from bustle.data.feeding import Streamed, feed
 from bustle.data.flow_stage import flow_blocks
 from bustle.data.transforms import CHANNELS, kept_frames
 
@@ -138,14 +138,26 @@ class ClipDataModule(LightningDataModule):
         super().__init__()
         self._parts, self._batch, self._step_batch, self._seed, self._workers = parts, batch, step_batch, seed, workers
         self._device, self._first_epoch = device, first_epoch
+        self._with_lightning: list[Streamed] = []
         self.held_out = [name for name in ("val", "test") if name in parts]
+
+    def _feeds(self, dataset: Labelled) -> TypeGuard[CachedClips]:
+        return self._device == "cuda" and type(dataset) is CachedClips
 
     def _batches(self, part: str, draws: Any, batch: int, workers: int, *, each_epoch: bool) -> Iterable[Batch]:
         dataset, training = self._parts[part], part == "train"
-        if self._device == "cuda" and type(dataset) is CachedClips:
+        if self._feeds(dataset):
             repeated = each_epoch and not (training and dataset.augmented)
-            return feed(dataset, BatchSampler(draws, batch, training), self._workers, repeated=repeated)
+            fed = feed(dataset, BatchSampler(draws, batch, training), self._workers, repeated=repeated)
+            if each_epoch and isinstance(fed, Streamed):
+                self._with_lightning.append(fed)
+            return fed
         return _loader(dataset, batch, workers, sampler=draws, drop_last=training)
+
+    def stop_workers(self) -> None:
+        """Of the feeds that Lightning keeps. It stops only those of a `DataLoader`."""
+        while self._with_lightning:
+            self._with_lightning.pop().close()
 
     def training_batches(self, epoch: int, *, each_epoch: bool = False) -> Iterable[Batch]:
         # A last batch of one would break batch norm. Other clips are left over in each epoch.

@@ -132,6 +132,8 @@ def run_epochs(
             trainer.fit(module, data, ckpt_path=checkpoint if done else None, weights_only=True)
         except SystemExit:  # What Lightning makes of Ctrl-C and SIGTERM.
             raise KeyboardInterrupt from None
+        finally:
+            data.stop_workers()
     return module, data
 
 
