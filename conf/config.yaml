@@ -37,7 +37,7 @@ train:
   batch: 16
   optimizer: ??? # sgd, adam or adamw
   lr: ???
-  momentum: 0.9 # Of sgd.
+  momentum: 0.9 # For Adam, the decay of its first moment.
   weight_decay: 0.0
   l2: 0.0 # More weight decay, divided by the number of training clips: more data needs less of it.
   schedule: cosine # Or constant.

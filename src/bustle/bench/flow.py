@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from bustle import video
 from bustle.bench.common import Row, Setting, peer, seconds
+from bustle.bench.middlebury import grey_of, middlebury_pairs
 from bustle.flow import tvl1
 from bustle.parallel import cores, thread_map
 
@@ -27,16 +27,12 @@ def opencv_tvl1(frames: np.ndarray) -> np.ndarray:
     return np.stack(list(thread_map(solve, range(len(frames) - 1))))
 
 
-def _grey(frames: np.ndarray) -> np.ndarray:
-    return np.rint(frames @ np.array([0.299, 0.587, 0.114])).astype(np.uint8)
-
-
 def _on_video(setting: Setting) -> Iterator[Row]:
     pairs = max(_PAIRS, cores())
     clips = []
     for path in setting.videos(_CLIPS, pairs + 1):
         frames = video.read(path, shape=(256, 256))
-        clips.append(_grey(frames[(len(frames) - pairs - 1) // 2 :][: pairs + 1]))
+        clips.append(grey_of(frames[(len(frames) - pairs - 1) // 2 :][: pairs + 1]))
     ours = seconds(lambda: [_on_cpu(clip) for clip in clips])
     opencv_tvl1(clips[0][:2])
     start = time.perf_counter()
@@ -71,17 +67,10 @@ def agreement(flow: np.ndarray, reference: np.ndarray, whose: str) -> Iterator[R
     yield Row("The same by pair: the median, and the worst", f"{np.median(by_pair):.3f} and {by_pair.max():.3f} px")
 
 
-def _read_flo(path: Path) -> np.ndarray:
-    width, height = np.fromfile(path, "<i4", 2, offset=4)
-    return np.fromfile(path, "<f4", offset=12).reshape(height, width, 2)
-
-
-def _on_middlebury(truth_file: Path) -> Row:
-    truth, frames = _read_flo(truth_file), _grey(video.read(truth_file.parent)[:2])
-    known = (np.abs(truth) < 1e9).all(-1)
-    ours, theirs = (np.linalg.norm(f(frames)[0][known] - truth[known], axis=-1).mean() for f in (_on_cpu, opencv_tvl1))
+def _on_middlebury(name: str, frames: np.ndarray, truth: np.ndarray) -> Row:
+    ours, theirs = (np.nanmean(np.linalg.norm(f(frames)[0] - truth, axis=-1)) for f in (_on_cpu, opencv_tvl1))
     return Row(
-        f"End-point error on Middlebury's {truth_file.parent.name}",
+        f"End-point error on Middlebury's {name}",
         f"{ours:.3f} px",
         f"OpenCV {theirs:.3f} px",
         f"{ours / theirs - 1:+.1%} (target +3%)",
@@ -91,4 +80,4 @@ def _on_middlebury(truth_file: Path) -> Row:
 
 def run(setting: Setting) -> Iterator[Row]:
     yield from _on_video(setting)
-    yield from map(_on_middlebury, sorted(file for path in setting.paths for file in path.rglob("flow10.flo")))
+    yield from (_on_middlebury(*pair) for pair in middlebury_pairs(setting.paths))

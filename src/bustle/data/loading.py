@@ -13,7 +13,6 @@ from bustle.data import flow_codec, frame_codec
 from bustle.data.cache import Blocks, open_entry
 from bustle.data.clip_format import ClipFormat
 from bustle.data.feeding import Streamed, feed
-from bustle.data.flow_stage import flow_blocks
 from bustle.data.transforms import CHANNELS, kept_frames
 
 Draw = tuple[int, tuple[int, int] | None]  # An index, and in training the seed and the epoch.
@@ -73,10 +72,10 @@ def _read_into(window: np.ndarray, blocks: Blocks, form: ClipFormat, rng: np.ran
         codec.decode_into(out, blocks[(start + offset) % len(blocks)], form.size, top, left, bool(flip))
 
 
-def window_of(frames: Blocks, form: ClipFormat, modality: str) -> np.ndarray:
-    """The test window that the cache would give for these encoded frames."""
+def window_of(blocks: Blocks, form: ClipFormat, modality: str) -> np.ndarray:
+    """The test window that the cache would give for these encoded frames, or this encoded flow."""
     (window,) = _empty(1, form, modality)
-    _read_into(window, frames if modality == "rgb" else list(flow_blocks(frames, form.size)), form, None)
+    _read_into(window, blocks, form, None)
     return window
 
 

@@ -13,8 +13,8 @@ from bustle import video
 from bustle.data import flow_codec, frame_codec
 from bustle.data.feature_stage import frames_in
 from bustle.data.flow_stage import flow_blocks
+from bustle.data.loading import window_of
 from bustle.data.transforms import MEAN_AND_STD
-from bustle.data.window_shim import window_of
 from bustle.flow import LucasKanadeSettings, TVL1Settings
 from bustle.losses import class_scores
 from bustle.models.views import ClipViews, GroupViews

@@ -51,7 +51,7 @@ class Blueprint:
         if encoder := self.encoder:
             fill_features(sources, self.clip, encoder.key(), lambda: encoder.load(device))
         elif self.modality == "flow":
-            fill_flow(sources, self.clip)
+            fill_flow(sources, self.clip, device)
 
     def dataset(self, clips: Sequence[Clip], labels: Sequence[int]) -> Labelled:
         sources = [clip.source for clip in clips]

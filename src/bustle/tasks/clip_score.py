@@ -11,7 +11,7 @@ import torch
 from bustle.data import frame_codec
 from bustle.data.feature_stage import encode_clip, frames_in
 from bustle.data.flow_stage import flow_blocks
-from bustle.data.window_shim import window_of
+from bustle.data.loading import window_of
 from bustle.models.views import SNIPPET, ClipViews
 from bustle.parallel import thread_map
 from bustle.tasks.classifier import Classifier

@@ -23,7 +23,7 @@ def make_optimizer(network: nn.Module, training: Training) -> torch.optim.Optimi
     if training.optimizer == "sgd":
         return torch.optim.SGD(network.parameters(), momentum=training.momentum, **settings)
     kind = torch.optim.AdamW if training.optimizer == "adamw" else torch.optim.Adam
-    return kind(network.parameters(), **settings)
+    return kind(network.parameters(), betas=(training.momentum, 0.999), **settings)
 
 
 def learning_rate(training: Training, done: float) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from bustle.data.flow_stage import flow_blocks
-from bustle.data.window_shim import window_of
+from bustle.data.loading import window_of
 from bustle.parallel import thread_map
 from bustle.people.detector import Detector
 from bustle.people.spans import Span, spans
