@@ -58,7 +58,7 @@ machine: # null suits the machine. Changing these retrains nothing.
   threads: null
   workers: null # Processes that load clips.
   step_batch: null # Clips in one forward pass. A larger batch is accumulated.
-  compile: null # torch.compile. null compiles where it pays back within the run.
+  compile: null # Fused kernels for 3D networks on CUDA, else torch.compile. null fuses in runs of 200 steps or more.
 
 wandb:
   mode: offline # Or online, or disabled.

@@ -58,9 +58,9 @@ def test_the_gpu_benchmark_says_when_there_is_no_gpu(bustle):
 def test_the_plain_loop_and_the_pipeline_agree_on_the_papers_model(bustle, tmp_path):
     from bustle.bench.groups import plain_loop
     from bustle.data.adapters.synthetic import SyntheticStreet
-    from bustle.inference.predict import predict_video
+    from bustle import load
     from bustle.people.mot import MotFile
-    from bustle.runs.evaluate import load_classifiers
+    from bustle.runs.models import load_classifiers
     from bustle.runs.folder import Run
     from bustle.tasks.group.score import GroupScorer
 
@@ -73,5 +73,5 @@ def test_the_plain_loop_and_the_pipeline_agree_on_the_papers_model(bustle, tmp_p
         boxes = iter([MotFile()(frame, sample.path) for frame in video.decode(sample.path)])
         true_boxes = SimpleNamespace(fitted=lambda shape: shape, in_image=lambda *_, boxes=boxes: next(boxes))
         labels.append(plain_loop(scorer, true_boxes, sample.path))
-        assert labels[-1] == bool(predict_video(scorer, MotFile(), sample.path))
+        assert labels[-1] == bool(load(tmp_path).predict(sample.path).events)
     assert set(labels) == {0, 1}

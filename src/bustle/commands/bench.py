@@ -33,7 +33,9 @@ def bench(arguments: Namespace) -> bool:
 
         for name in names:
             say(f"Timing {name}")
-            rows += importlib.import_module(f"bustle.bench.{name}").run(setting)
+            for row in importlib.import_module(f"bustle.bench.{name}").run(setting):
+                say(f"  {row.what}: {row.ours}")
+                rows.append(row)
         machine = describe(choose_device() if {"models", "gpu", "cascade"} & set(names) else "cpu")
 
     simulated = not arguments.data and bool(set(names) & set(_ON_FOOTAGE))

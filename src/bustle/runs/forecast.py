@@ -42,7 +42,7 @@ def _typical_length(manifest: Manifest) -> tuple[float, float]:
     return frames, seconds
 
 
-def _seconds_a_clip(recipe: "Recipe", classes: Sequence[str]) -> float:
+def _seconds_a_clip(recipe: "Recipe", classes: Sequence[str], clips: int) -> float:
     """Over the whole run, timed on this machine."""
     import torch
 
@@ -56,8 +56,9 @@ def _seconds_a_clip(recipe: "Recipe", classes: Sequence[str]) -> float:
         encoder = blueprint.encoder.load(choose_device(recipe.machine.device))
         with torch.inference_mode(), one_torch_thread():  # As it will run: a clip for each core.
             return seconds(lambda: encoder(encoder_input(encoder, recipe.clip.size))) / cores()
-    count = int(np.clip(2e6 // np.prod(recipe.clip.shape), 2, recipe.train.batch))
-    step = TrainingStep(blueprint, recipe.train, recipe.machine, count)
+    few = int(np.clip(2e6 // np.prod(recipe.clip.shape), 2, recipe.train.batch))
+    count = recipe.train.batch if choose_device(recipe.machine.device) == "cuda" else few
+    step = TrainingStep(blueprint, recipe.train, recipe.machine, count, clips)
     # A held-out clip costs about a third of a training clip.
     held_out = 1 / recipe.folds if recipe.folds > 1 else recipe.split.test
     return seconds(step) / count * recipe.train.epochs * recipe.folds * (1 - held_out * 2 / 3)
@@ -158,7 +159,7 @@ def forecast(cells: Sequence[Cell], manifest: Manifest, *, frames_cached: bool) 
         if key not in costs:
             costs[key] = 0
             with suppress(Exception):  # A model that cannot run fails in its own cell, with its log.
-                costs[key] = _seconds_a_clip(recipe, manifest.classes)
+                costs[key] = _seconds_a_clip(recipe, manifest.classes, round(inputs(recipe)))
         training += (not shared) * inputs(recipe) * costs[key] * growth
         training += _watching(recipe, manifest, costs[key], seconds) if manifest.watched else 0
 
