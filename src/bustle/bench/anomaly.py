@@ -45,7 +45,7 @@ def _peers() -> dict[str, Flow]:
 
 def _on_middlebury(pairs: list[tuple[str, np.ndarray, np.ndarray]]) -> Iterator[Row]:
     def measure(flow: Flow, repeats: int) -> tuple[float, np.ndarray]:
-        errors = []
+        errors: list[np.ndarray] = []
 
         def all_pairs() -> None:
             errors[:] = [flow(*frames) - truth for _, frames, truth in pairs]

@@ -36,6 +36,7 @@ class Camera:
         self._lock = threading.Lock()  # An outage ends the open events from the reading thread.
         self._recent: deque[Frame] = deque()
         self._kept_seconds = max(self._watcher.window + self._watcher.delay + model.rule.min_seconds, _CLIP_SECONDS)
+        self._started: dict[str, str] = {}  # The clock time of each open event, by which its two lines match.
         self.windows = 0
 
         def recording() -> Path | None:
@@ -50,7 +51,8 @@ class Camera:
         )
 
     def _tell(self, stage: str, event: Event, **more: object) -> None:
-        started = clock_time(self.feed.epoch + event.start)
+        started = self._started.pop(event.label, None) or clock_time(self.feed.epoch + event.start)
+        self._started |= {event.label: started} if stage == "start" else {}
         message = {"event": stage, "label": event.label, "camera": self.name, "time": started}
         if stage == "end":
             self._outbox.list(self.name, event, time=started)
