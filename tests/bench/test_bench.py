@@ -56,12 +56,12 @@ def test_the_gpu_benchmark_says_when_there_is_no_gpu(bustle):
 
 
 def test_the_plain_loop_and_the_pipeline_agree_on_the_papers_model(bustle, tmp_path):
+    from bustle import load
     from bustle.bench.groups import plain_loop
     from bustle.data.adapters.synthetic import SyntheticStreet
-    from bustle import load
     from bustle.people.mot import MotFile
-    from bustle.runs.models import load_classifiers
     from bustle.runs.folder import Run
+    from bustle.runs.models import load_classifiers
     from bustle.tasks.group.score import GroupScorer
 
     words = ["data.scenes=6", "data.takes=3", "data.frames=20", "clip.size=96", "clip.crop=96", "train.lr=0.001"]

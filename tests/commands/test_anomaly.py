@@ -17,6 +17,7 @@ from bustle.data.manifest import recording
 from bustle.data.simulator.circle import film_circle, offence
 from bustle.runs.config import Configs
 from bustle.tasks.anomaly.learn import learn
+from bustle.tasks.watch import Viewing
 
 QUIET = ["wandb.mode=disabled", "machine.threads=1"]
 SMALL = ["data.train=3", "data.test=5", "data.frames=24", "data.size=64", "data.kinds=[counterflow]", *QUIET]
@@ -64,6 +65,12 @@ def test_a_score_depends_only_on_the_frames_within_the_stated_delay(run):
     model, frames = package.load(run), film_circle(seed=0, take=98, kind="wrong_way", frames=60, size=160)[0]
     known = 39 - round(model.watcher.delay * 12)
     assert model.predict(frames[:40]).curve[:known] == pytest.approx(model.predict(frames).curve[:known], abs=1e-6)
+
+
+def test_a_stream_gets_the_scores_that_a_file_gets(run):
+    model, frames = package.load(run), film_circle(seed=0, take=98, kind="wrong_way", frames=30, size=160)[0]
+    live = model.watcher.watch(video.from_array(frames, 12), Viewing(live=True, threads=1))
+    assert [moment.score for moment in live] == pytest.approx(model.predict(frames).curve, abs=1e-6)
 
 
 def test_another_frame_rate_or_a_corrupt_frame_raises_no_alarm(run, tmp_path):
@@ -115,6 +122,7 @@ def test_the_cascade_with_a_real_backbone_on_normal_footage_alone(bustle, tmp_pa
     assert package.load(tmp_path / "run").predict(frames[30:], on_moment=moments.append).label == "abnormal"
     heat = moments[-1].heat
     assert heat[1:3, 5:7].min() > 0.5 and heat[1:3, 5:7].min() > heat[6:, :2].max()
+    assert "ONNX Runtime is within" in bustle("export", tmp_path / "run")
 
 
 def test_the_supervised_tables_by_frame_and_by_video(bustle, tmp_path):

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from footage import metrics_of, rows_of, save
 
-from bustle import video
+from bustle import load, video
 from bustle.cli import main
 from bustle.data.adapters.aihub import AIHub
 from bustle.data.simulator.street import film_street
+from bustle.tasks.watch import Viewing
 
 STREET = ["data.scenes=8", "data.takes=2", "data.frames=24", "data.width=192"]
 UNTRAINED = ["encoder.backbone=test_resnet", "+encoder.pretrained=false", "clip.size=48", "clip.crop=48"]
@@ -59,6 +60,13 @@ def test_a_moved_run_predicts_its_own_labels_from_the_videos(bustle, run, tmp_pa
     bustle("predict", moved, *(row["path"] for row in rows), "--out", tmp_path / "out")
     alarmed = {event["path"] for event in rows_of(tmp_path / "out/events.csv")}
     assert alarmed == {row["path"] for row in rows if row["predicted"] == "violence"}
+
+
+def test_a_stream_is_scored_in_whole_spans_and_the_model_exports(bustle, run, tmp_path):
+    street_video(path := tmp_path / "yard.mp4", (True, 72))
+    moments = list(load(run).watcher.watch(video.decode(path), Viewing(path, live=True, threads=1)))
+    assert [(moment.start, moment.score > 0.5) for moment in moments] == [(0, True)]
+    assert "ONNX Runtime is within" in bustle("export", run, "--out", tmp_path / "groups.onnx")
 
 
 def test_nobody_and_unreadable_videos(bustle, run, tmp_path):
@@ -129,7 +137,7 @@ XML = """<annotation><header><duration>00:00:05.0</duration><fps>24</fps><frames
 </annotation>"""
 
 
-def test_ai_hub_is_labelled_by_actions_and_each_video_is_streamed_once(bustle, tmp_path, monkeypatch):
+def test_ai_hub_is_labelled_by_actions_and_only_its_pieces_are_read(bustle, tmp_path, monkeypatch):
     for take in range(4):
         path = tmp_path / f"이상행동/01.폭행/{take}-1/{take}-1_cam01_assault01.mp4"
         street_video(path, (False, 48), (True, 24 + take), (False, 48 - take))
@@ -139,9 +147,9 @@ def test_ai_hub_is_labelled_by_actions_and_each_video_is_streamed_once(bustle, t
     assert pieces == [("violence", 48, 72), ("normal", 0, 38), ("normal", 82, 100)]
     assert [entry.path[-25:] for entry in manifest.skipped] == ["1/0-1_cam01_assault01.xml"]
 
-    opened, decode = [], video.decode
-    monkeypatch.setattr(video, "decode", lambda path: opened.append(path) or decode(path))
+    read, decode = [], video.decode_parts
+    monkeypatch.setattr(video, "decode_parts", lambda *where: (read.append(f) or f for f in decode(*where)))
     words = ["task=group", "detector=mot", "data.clearance_frames=10", *UNTRAINED, *QUIET]
     bustle("train", "--data", tmp_path / "이상행동", "--out", tmp_path / "run", *words)
-    assert len(opened) == 2 * 3, "one pass to check each video, and one to describe its groups"
+    assert len(read) == 2 * 3 * (24 + 38 + 18), "each piece is read to check it, and again to describe its groups"
     assert metrics_of(tmp_path / "run")["n_test"] == 3

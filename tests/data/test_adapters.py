@@ -68,7 +68,7 @@ def test_a_sheet_typed_on_windows(tmp_path):
         ("labels.csv", "path,label\na/1.mp4,x\na/1.mp4,y", "row 3: a/1.mp4 is listed before"),
         ("labels.csv", "path,label,split\na/1.mp4,x,dev", "row 2: the split must be"),
         ("labels.csv", "path,label,scene\na/1.mp4,x,1\nb/1.mp4,y,", "row 3: the scene is missing"),
-        ("labels.csv", "path,label,start,end\na/1.mp4,x,1,2", "whole clip"),
+        ("labels.csv", "path,label,start,end\na/1.mp4,x,1,2", "An incident sheet needs"),
     ],
 )
 def test_sheets_that_contradict_themselves(tmp_path, name, text, message):

@@ -73,7 +73,9 @@ def test_augmentation_follows_seed_and_epoch(tmp_path):
     assert np.array_equal(windows[5], window(path, modality="flow", moment=(0, 5)))
 
 
-def test_clips_cut_from_one_video_cost_one_decoding(tmp_path, decoded_files):
+def test_clips_cut_from_one_video_cost_one_decoding(tmp_path, monkeypatch):
+    decoded_files, decode = [], video.decode_parts
+    monkeypatch.setattr(video, "decode_parts", lambda path, *rest: decoded_files.append(path) or decode(path, *rest))
     frames = numbered(30, 32, 64)
     frames[:, :, :32] = 0
     path, right_half = save(tmp_path / "a.mp4", frames), (0.6, 0, 0.45, 1.02)

@@ -183,7 +183,7 @@ def test_two_cameras_from_the_command_line_until_ctrl_c(bustle, run, tmp_path):
 @pytest.mark.parametrize(
     "recipe",
     [
-        [*TINY, "model=x3d", "modality=two_stream", "folds=2"],
+        [*TINY, "model=resnet3d", "modality=two_stream", "folds=2"],
         [
             "encoder.backbone=test_resnet",
             "+encoder.pretrained=false",

@@ -129,7 +129,8 @@ def test_a_hugging_face_detector(tmp_path, red_frame):
     )
 
 
-def test_downloads_are_checked_and_say_where_a_file_goes(tmp_path, cache):
+def test_downloads_are_checked_and_say_where_a_file_goes(tmp_path, monkeypatch):
+    monkeypatch.setenv("BUSTLE_CACHE", str(cache := tmp_path / "cache"))
     (source := tmp_path / "weights.bin").write_bytes(b"weights")
     with pytest.raises(BustleError, match="not the expected file"):
         Download(source.as_uri(), "0" * 64).fetch()

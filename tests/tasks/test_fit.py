@@ -21,6 +21,7 @@ from bustle.tasks.learner import in_steps
 from bustle.tasks.module import ClipClassifier, learning_rate
 from bustle.tasks.pretrained import load_pretrained
 from bustle.tasks.recipe import MachineWishes, Training
+from bustle.tasks.weights import read_header
 
 AIM = {"_target_": "bustle.models.aim.AIM", "width": 0.1, "dropout": 0.2}
 SEPARATION = {"_target_": "bustle.losses.SeparationLoss"}
@@ -152,12 +153,12 @@ def test_the_cosine_schedule_is_pytorchs():
 def test_weights_name_only_trusted_code(tmp_path, change, message):
     path, trusted = tmp_path / "w.safetensors", {AIM["_target_"], SEPARATION["_target_"]}
     Classifier(BLUEPRINT, (2, 4, 28, 28)).save(path)
-    assert Classifier.load(path, trusted).blueprint == BLUEPRINT
+    assert Classifier.load(path, read_header(path, trusted)).blueprint == BLUEPRINT
     with safe_open(path, "pt") as file:
         about = json.loads(file.metadata()["bustle"])
     save_file(load_file(path), other := tmp_path / "other.safetensors", {"bustle": json.dumps(about | change)})
     with pytest.raises(BustleError, match=message):
-        Classifier.load(other, trusted)
+        read_header(other, trusted)
 
 
 def test_a_pytorchvideo_checkpoint_starts_a_flow_network(tmp_path):
