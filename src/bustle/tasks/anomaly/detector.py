@@ -61,7 +61,9 @@ class Detector(Watcher):
         self.model.to(self.device)
 
     def _describe(self, frames: Tensor, flow: Tensor | None) -> Tensor:
-        return self.model.describe(frames.to(self.device), None if flow is None else flow.to(self.device))
+        # From pageable memory, large frames take longer to copy than to describe.
+        frames = frames.pin_memory() if self.device == "cuda" else frames
+        return self.model.describe(frames.to(self.device, non_blocking=self.device == "cuda"), flow)
 
     def chunks(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[list[Described]]:
         """Descriptions, as many at a time as the model's forward pass takes."""
