@@ -9,7 +9,7 @@ metrics: [accuracy, precision_normal, recall_normal, f1_normal, precision_abnorm
           precision_micro, recall_micro, f1_micro, auc, eer, frames_per_second]
 
 published:
-  - {where: {data: hajj}, accuracy: 1.0, precision_micro: 1.0, recall_micro: 1.0, f1_micro: 1.0, auc: 0.99}
+  - {accuracy: 1.0, precision_micro: 1.0, recall_micro: 1.0, f1_micro: 1.0, auc: 0.99}
 notes:
   - The paper's tables were not available to us. The published values are those that its text gives clearly.
 

@@ -9,7 +9,7 @@ metrics: [accuracy, precision_normal, recall_normal, f1_normal, precision_abnorm
           precision_micro, recall_micro, f1_micro, auc, eer, frames_per_second]
 
 published:
-  - {where: {data: hajj}, accuracy: 0.96, auc: 0.93}
+  - {accuracy: 0.96, auc: 0.93}
 notes:
   - The paper's tables were not available to us. The published values are those that its text gives clearly.
 

@@ -9,7 +9,7 @@ metrics: [accuracy, precision_normal, recall_normal, f1_normal, precision_abnorm
           precision_micro, recall_micro, f1_micro, auc, eer, frames_per_second]
 
 published:
-  - {where: {data: subway_entrance}, accuracy: 0.94, auc: 0.66}
+  - {accuracy: 0.94, auc: 0.66}
 notes:
   - The paper's tables were not available to us. The published values are those that its text gives clearly.
 
