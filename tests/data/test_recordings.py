@@ -14,6 +14,7 @@ from PIL import Image
 
 from bustle.data.adapters.hajj import HajjV2
 from bustle.data.adapters.incidents import Incidents, seconds_in
+from bustle.data.adapters.normal_footage import NormalFootage
 from bustle.data.adapters.ucsd import UCSD
 from bustle.data.manifest import Incident, recording
 from bustle.data.recording_splits import with_parts
@@ -154,6 +155,16 @@ def test_hajjv2_labels_the_frames_with_the_chosen_classes(tmp_path):
     assert np.flatnonzero(abnormal_frames(sample)).tolist() == [2, 3]
     assert np.argwhere(sample.masks.at(2, (32, 48)))[[0, -1]].tolist() == [[5, 4], [11, 9]]
     assert np.flatnonzero(abnormal_frames(HajjV2(["sitting"]).read(tmp_path).samples[0])).tolist() == [8]
+
+
+@pytest.mark.parametrize(
+    ("folders", "abnormal"),
+    [(["December", "November"], [0, 0]), (["north_gate", "south_gate"], [0, 0]), (["Theft", "noTheft"], [0, 1])],
+)
+def test_folders_of_days_or_places_are_all_normal_footage(tmp_path, folders, abnormal):
+    for name in folders:
+        save(tmp_path / name / "1.mp4", numbered(4))
+    assert [len(sample.incidents) for sample in NormalFootage().read(tmp_path).samples] == abnormal
 
 
 def test_a_root_folder_of_anomaly_datasets(tmp_path):

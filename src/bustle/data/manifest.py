@@ -13,7 +13,10 @@ from bustle.errors import BustleError
 from bustle.files import natural_order
 
 NORMAL, ABNORMAL = "normal", "abnormal"
-_SOUNDS_NORMAL = re.compile(r"normal|calm|none|other|background|neutral|negative|peaceful|(no|non|not)[ _-]?\w{4,}")
+_SOUNDS_NORMAL = re.compile(
+    r"(?i:normal|calm|none|other|background|neutral|negative|peaceful|(no|non|not)(fight|viol|fall|anomal)\w*)"
+    r"|(?i:no|non|not)([ _-]|(?=[A-Z][a-z]))\w{4,}"  # noFight and no_theft, but not November.
+)
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Adapter(Protocol):
 
 def sounds_normal(name: str) -> bool:
     """Whether it names the class in which nothing happens."""
-    return bool(_SOUNDS_NORMAL.fullmatch(name.casefold()))
+    return bool(_SOUNDS_NORMAL.fullmatch(name))
 
 
 def recording(name: str, path: Path, incidents: Sequence[Incident] = (), **more: Any) -> Sample:

@@ -15,14 +15,9 @@ _ABNORMAL_NAMES = {"abnormal", "anomaly", "anomalies", "anomalous"}
 
 def _is_sorted(root: Path) -> bool:
     """Whether the folders are classes, and not days or places."""
-    names = [folder.name.casefold() for folder in subfolders(root)]
-    below = [
-        inner.name.casefold()
-        for part in subfolders(root)
-        if part.name.casefold() in SPLITS
-        for inner in subfolders(part)
-    ]
-    return any(sounds_normal(name) or name in _ABNORMAL_NAMES for name in [*names, *below])
+    names = [folder.name for folder in subfolders(root)]
+    below = [inner.name for part in subfolders(root) if part.name.casefold() in SPLITS for inner in subfolders(part)]
+    return any(sounds_normal(name) or name.casefold() in _ABNORMAL_NAMES for name in [*names, *below])
 
 
 class NormalFootage:
