@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+import yaml
 from hydra import version
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -120,11 +121,14 @@ class Configs:
         return self._plain([f"{group}={option}"])[group]
 
     def trusted_targets(self) -> set[str]:
-        """All the code that a model, loss or detector config here names."""
-        chosen = [
-            [f"{group}={option}"] for group in ("task", "model", "loss", "detector") for option in self._groups[group]
-        ]
-        return {target for overrides in chosen for target in targets_in({**self._plain(overrides), "data": None})}
+        """All the code that a config here names, but for datasets and loggers, which no weights need."""
+        files = (
+            file
+            for folder in filter(None, [shipped("conf"), self.config_dir])
+            for file in folder.glob("*/**/*.yaml")
+            if file.relative_to(folder).parts[0] in self._groups.keys() - {"data", "logger", "hydra"}
+        )
+        return {target for file in files for target in targets_in(yaml.safe_load(file.read_bytes()))}
 
     def launch(self, jobs: Sequence[Any], entry: Callable[[Any], Any], launcher: Sequence[str]) -> list[Any]:
         """Call `entry` on each job, through the launcher that the `hydra/...` overrides choose."""
