@@ -8,7 +8,7 @@ export BUSTLE_MAKE_DATA := $(value DATA)
 export BUSTLE_MAKE_OUT := $(value OUT)
 PLACES = $(if $(value DATA),--data "$$BUSTLE_MAKE_DATA") $(if $(value OUT),--out "$$BUSTLE_MAKE_OUT")
 
-.PHONY: reproduce-table2 reproduce-all test setup lock
+.PHONY: reproduce-table2 reproduce-all test test-slow setup lock
 
 reproduce-table2: $(READY)
 	@$(BIN)/bustle reproduce aim/table2 $(PLACES) $(ARGS)
@@ -20,7 +20,10 @@ test: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
+test-slow: $(READY)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
 setup: $(READY)
 

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from bustle.data.loading import Batch
-from bustle.tasks.machine import Machine, can_fuse
+from bustle.tasks.machine import Machine
+from bustle.tasks.twin import can_fuse, twin_of
 
 # A replay skips all Python, so it is only right for modules that are known to do the same on every call.
 _REPLAYABLE = ("torch.nn.", "bustle.", "pytorchvideo.")
@@ -64,12 +65,11 @@ class Learner:
         self._forward: Callable[[Tensor], Tensor] = network
         self._replays = False
         self._recordings: dict[bool, _Recording] = {}  # For training, and for held-out clips.
-        if machine.compile and can_fuse(network, machine):
-            from bustle.models.fused.rewrite import fused_twin
-
-            self._forward = self._twin = fused_twin(network)
+        if machine.compile and can_fuse(network, machine.device, machine.precision):
+            self._forward = self._twin = twin_of(network, machine.device)
             modules = [*self._twin.modules(), *loss.modules()]
-            self._replays = all(type(module).__module__.startswith(_REPLAYABLE) for module in modules)
+            known = all(type(module).__module__.startswith(_REPLAYABLE) for module in modules)
+            self._replays = known and machine.device == "cuda"
         elif machine.compile:
             self._forward = torch.compile(network)
         self._modules = nn.ModuleList([network, loss])
@@ -92,7 +92,7 @@ class Learner:
 
     def _run(self, work: Callable[[Batch], list[Measured]], batch: Batch) -> list[Measured]:
         """The first batch is recorded. One of another shape, such as an epoch's last, runs as Python."""
-        if self._twin is self._network:
+        if self._twin is self._network or self._machine.device != "cuda":
             return work(batch)
         training = self._network.training
         # Lightning's autocast would reach the backward passes too.

@@ -3,7 +3,6 @@
 import copy
 import platform
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib.metadata import version
 
 import psutil
@@ -13,11 +12,10 @@ from torch import Tensor, nn
 from bustle.errors import BustleError
 from bustle.parallel import cores
 from bustle.tasks.recipe import MachineWishes
+from bustle.tasks.twin import should_fuse
 
 # Gradients and the libraries' workspaces need room beside the activations.
 _MEMORY_MARGIN = 2.0
-# Compiling the fused kernels takes seconds, and each step then saves tens of milliseconds.
-_STEPS_TO_PAY_BACK = 200
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Machine:
     threads: int
     workers: int
     step_batch: int  # Clips in one forward pass. A larger batch is accumulated.
-    compile: bool = False  # Fused kernels where `can_fuse`, and else torch.compile.
+    compile: bool = False  # The fused twin where there is one, and else torch.compile.
 
     def autocast(self) -> torch.autocast:
         mixed = self.precision != "float32"
@@ -73,22 +71,6 @@ def place(network: nn.Module, device: str) -> nn.Module:
     return network
 
 
-@cache
-def _triton_runs() -> bool:
-    try:
-        import triton
-
-        return bool(triton.runtime.driver.active.get_current_target())
-    except Exception:  # Not installed, or without the C compiler and Python headers that it needs.
-        return False
-
-
-def can_fuse(network: nn.Module, machine: Machine) -> bool:
-    """Whether `bustle.models.fused` suits this network and machine."""
-    three_d = any(isinstance(module, nn.Conv3d) for module in network.modules())
-    return three_d and (machine.device, machine.precision) == ("cuda", "bfloat16") and _triton_runs()
-
-
 def free_memory(device: str) -> int:
     if device != "cuda":
         return psutil.virtual_memory().available
@@ -122,7 +104,7 @@ def suit(wishes: MachineWishes, network: nn.Module, two_inputs: Tensor, batch: i
     if fits is None:
         free = free_memory(device)
         fits = int(free / (_MEMORY_MARGIN * _activation_bytes(network, two_inputs, machine) + 1))
-    compiled = steps >= _STEPS_TO_PAY_BACK and can_fuse(network, machine) if wishes.compile is None else wishes.compile
+    compiled = should_fuse(network, device, machine.precision, steps) if wishes.compile is None else wishes.compile
     return replace(machine, step_batch=min(max(fits, 2), batch), compile=compiled)
 
 

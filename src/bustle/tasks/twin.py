@@ -1,0 +1,34 @@
+"""Whether a network trains through a twin with fused layers, and which one."""
+
+from functools import cache
+
+from torch import nn
+
+# Compiling the fused kernels takes seconds, and each step then saves tens of milliseconds.
+STEPS_TO_PAY_BACK = 200
+
+
+@cache
+def _triton_runs() -> bool:
+    try:
+        import triton
+
+        return bool(triton.runtime.driver.active.get_current_target())
+    except Exception:  # Not installed, or without the C compiler and Python headers that it needs.
+        return False
+
+
+def can_fuse(network: nn.Module, device: str, precision: str) -> bool:
+    three_d = any(isinstance(module, nn.Conv3d) for module in network.modules())
+    return three_d and (device, precision) == ("cuda", "bfloat16") and _triton_runs()
+
+
+def should_fuse(network: nn.Module, device: str, precision: str, steps: int) -> bool:
+    return steps >= STEPS_TO_PAY_BACK and can_fuse(network, device, precision)
+
+
+def twin_of(network: nn.Module, device: str) -> nn.Module:
+    """It shares the network's parameters and buffers, which must be on the device already."""
+    from bustle.models.fused.rewrite import fused_twin
+
+    return fused_twin(network)
