@@ -9,9 +9,10 @@ import torch
 
 from bustle.bench.common import Row, Setting, seconds
 from bustle.bench.flow import agreement
-from bustle.bench.gpu_step import Limits, PlainStep, errors, gpu_seconds, training_step
+from bustle.bench.gpu_step import card_limits, errors, gpu_seconds
 from bustle.bench.gpu_training import TEST_CLIPS, TRAINING_CLIPS, pace
 from bustle.bench.models import MODELS, papers_recipe
+from bustle.bench.plain_step import Limits, PlainStep, training_step
 from bustle.data import frame_codec
 from bustle.data.cache import open_entry
 from bustle.data.clip_format import ClipFormat
@@ -107,7 +108,7 @@ def run(setting: Setting) -> Iterator[Row]:
     recipes = {(model, stream): papers_recipe(setting, model, stream) for model in MODELS for stream in STREAMS}
     samples = [Sample(str(path), path, "") for path in setting.videos(_CLIPS, 16)]
     _, clips = Ingest(Manifest("bench", samples, [""]), [_FORM, *(recipe.clip for recipe in recipes.values())]).run()
-    limits = Limits.measure()
+    limits = card_limits()
     yield Row("The card's limits", f"{limits.bytes_a_second / 1e12:.2f} TB/s, {limits.flops / 1e12:.0f} TFLOP/s")
     yield from _flow_rows(clips)
     table2 = 0.0

@@ -1,6 +1,5 @@
 """A training step on a GPU: beside plain eager PyTorch, beside float32, and beside the card's limits."""
 
-import copy
 import math
 import time
 from collections.abc import Callable
@@ -9,11 +8,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from bustle.bench.models import CLASSES
-from bustle.tasks.classifier import blueprint_for
-from bustle.tasks.module import make_optimizer
+from bustle.bench.plain_step import Limits, PlainStep, training_step
 from bustle.tasks.recipe import Recipe
-from bustle.tasks.step import TrainingStep
 
 _PIXELS_CHECKED = 4 * 64 * 224 * 224  # In the batch that float32 takes too.
 
@@ -34,61 +30,11 @@ def gpu_seconds(work: Callable[[], object], span: float = 0.25) -> float:
     return sorted(mean_of(calls) for _ in range(3))[1]
 
 
-@dataclass(frozen=True)
-class Limits:
-    bytes_a_second: float
-    flops: float
-
-    @classmethod
-    def measure(cls) -> "Limits":
-        """A large copy, counting bytes read and written, and a large bfloat16 matrix product."""
-        block = torch.randn(8, 8192, 8192, dtype=torch.bfloat16, device="cuda")
-        copying, multiplying = (gpu_seconds(work, 0.02) for work in (block.clone, lambda: block[0] @ block[1]))
-        return cls(2 * block.nbytes / copying, 2 * 8192**3 / multiplying)
-
-    def floor(self, step: TrainingStep) -> float:
-        """Seconds, if each convolution ran at whichever limit binds it, and all other layers were free."""
-        network, least = copy.deepcopy(step.classifier.network).to("meta"), []
-
-        def note(conv: nn.Conv3d, inputs: tuple[Tensor], output: Tensor) -> None:
-            moved, flops = 2 * (inputs[0].numel() + output.numel()), 2 * output.numel() * conv.weight[0].numel()
-            passes = 3 if inputs[0].requires_grad else 2
-            least.append(passes * max(moved / self.bytes_a_second, flops / self.flops))
-
-        for layer in network.modules():
-            if isinstance(layer, nn.Conv3d):
-                layer.register_forward_hook(note)
-        network(torch.empty(len(step.batch[1]), *step.example.shape[1:], device="meta"))
-        return sum(least)
-
-
-class PlainStep:
-    """The same network in PyTorch's default layout, with cuDNN's autotuner on and its input already normalised."""
-
-    def __init__(self, step: TrainingStep, recipe: Recipe, *, mixed: bool = True) -> None:
-        self.network, self._loss, self._mixed = copy.deepcopy(step.classifier.network), step.classifier.loss, mixed
-        for parameter in self.network.parameters():
-            parameter.data, parameter.grad = parameter.data.clone(memory_format=torch.contiguous_format), None
-        self._optimizer = make_optimizer(self.network, recipe.train)
-        self._inputs, self._labels = step.classifier.blueprint.to_input()(step.batch[0]).contiguous(), step.batch[1]
-
-    def gradients(self) -> Tensor:
-        """Returns the logits."""
-        self._optimizer.zero_grad()
-        with torch.autocast("cuda", torch.bfloat16, self._mixed):
-            loss = self._loss(logits := self.network(self._inputs), self._labels)
-        loss.backward()
-        return logits.detach()
-
-    def __call__(self) -> None:
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True, deterministic=False):
-            self.gradients()
-            self._optimizer.step()
-
-
-def training_step(recipe: Recipe, batch: int) -> TrainingStep:
-    torch.manual_seed(0)
-    return TrainingStep(blueprint_for(recipe, CLASSES), recipe.train, recipe.machine, batch)
+def card_limits() -> Limits:
+    """A large copy, counting bytes read and written, and a large bfloat16 matrix product."""
+    block = torch.randn(8, 8192, 8192, dtype=torch.bfloat16, device="cuda")
+    copying, multiplying = (gpu_seconds(work, 0.02) for work in (block.clone, lambda: block[0] @ block[1]))
+    return Limits(2 * block.nbytes / copying, 2 * 8192**3 / multiplying, 2)
 
 
 @dataclass(frozen=True)

@@ -34,9 +34,9 @@ def _gap_from_plain(step: TrainingStep) -> float:
     return float((logits - expected).norm() / expected.norm())
 
 
-def papers_recipe(setting: Setting, model: str, modality: str) -> Recipe:
+def papers_recipe(setting: Setting, model: str, modality: str, *overrides: str) -> Recipe:
     chosen = [f"model={model}", f"modality={modality}", "loss=separation", "scale=paper"]
-    return setting.configs.recipe([*chosen, *setting.overrides])
+    return setting.configs.recipe([*chosen, *setting.overrides, *overrides])
 
 
 def _measure(setting: Setting, model: str, modality: str) -> Row:

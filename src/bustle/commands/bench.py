@@ -13,8 +13,8 @@ from bustle.runs.config import Configs
 from bustle.runs.folder import write_json
 from bustle.runs.sweep import quiet_libraries
 
-_ON_FOOTAGE = ("flow", "loader", "groups", "anomaly", "cascade")
-_BENCHMARKS = (*_ON_FOOTAGE, "models", "gpu")
+_ON_FOOTAGE = ("flow", "loader", "groups", "anomaly", "cascade", "caching", "predict", "table")
+_BENCHMARKS = (*_ON_FOOTAGE, "models", "steps", "gpu")
 _BY_DEFAULT = ("flow", "loader", "models")  # `groups` trains on labelled clips first.
 
 

@@ -1,1 +1,1 @@
-"""Triton kernels that train channels-last 3D networks faster on a CUDA GPU. `rewrite.fused_twin` puts them in."""
+"""Layers that train channels-last 3D networks faster than PyTorch's own. `rewrite.fused_twin` puts them in."""

@@ -6,15 +6,15 @@ import torch
 from torch import Tensor
 
 from bustle.models.aim import FrameAverage
-from bustle.models.fused.affine import Passes
-from bustle.models.fused.tiles import dense, suits
+from bustle.models.fused.kernels import kernels_for
+from bustle.models.fused.volumes import dense, suits
 
 
 class _Average(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
         ctx.shape = clips, channels, frames, *_ = x.shape
-        means = Passes(x, clips * frames, "none").means()
+        means = kernels_for(x).Passes(x, clips * frames, "none").means()
         return means.view(clips, frames, 1, 1, channels).movedim(-1, 1).to(x.dtype)
 
     @staticmethod

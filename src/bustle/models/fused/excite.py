@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bustle.models.fused.affine import Passes
+from bustle.models.fused.kernels import kernels_for
 from bustle.models.fused.norm import ACTIVATIONS
-from bustle.models.fused.tiles import dense, suits
+from bustle.models.fused.volumes import dense, suits
 
 
 class _Excite(torch.autograd.Function):
@@ -17,7 +17,7 @@ class _Excite(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, gate: Callable[[Tensor], Tensor], activation: str, *weights: Tensor) -> Tensor:
-        passes = Passes(x, len(x), activation)
+        passes = kernels_for(x).Passes(x, len(x), activation)
         mean = passes.means()
         with torch.enable_grad():
             scale = gate(mean.requires_grad_())
@@ -29,7 +29,7 @@ class _Excite(torch.autograd.Function):
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         (x,), (scale, mean, weights, zero) = ctx.saved_tensors, ctx.inner
         del ctx.inner
-        passes = Passes(x, len(x), ctx.activation)
+        passes = kernels_for(x).Passes(x, len(x), ctx.activation)
         d_scale = passes.gradient_sums(dy, scale, zero)[:, :, 1].sum(1)
         d_mean, *d_weights = torch.autograd.grad(scale, (mean, *weights), d_scale)
         return passes.input_gradient(dy, scale, zero, zero, d_mean.contiguous() / passes.rows), None, None, *d_weights

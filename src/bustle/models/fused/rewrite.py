@@ -15,12 +15,11 @@ from torch.nn import functional as F
 from bustle.models.aim import FrameAverage, SqueezeExcite
 from bustle.models.depthwise import DepthwiseConv3d
 from bustle.models.fused.average import FusedFrameAverage
-from bustle.models.fused.depthwise import FusedDepthwise
 from bustle.models.fused.excite import FusedExcite
+from bustle.models.fused.kernels import kernels_for
 from bustle.models.fused.norm import ACTIVATIONS, FusedNorm
-from bustle.models.fused.pool import FusedPool
-from bustle.models.fused.stem import FoldedStem
-from bustle.models.fused.tiles import OCTET
+from bustle.models.fused.sliding import FusedDepthwise, FusedPool
+from bustle.models.fused.volumes import OCTET
 
 
 class _PaddedPointwise(nn.Module):
@@ -32,7 +31,8 @@ class _PaddedPointwise(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         weight, outputs, inputs = self.conv.weight, -self.conv.out_channels % OCTET, x.shape[1] - self.conv.in_channels
-        return F.conv3d(x, F.pad(weight, (0,) * 7 + (inputs, 0, outputs)) if inputs or outputs else weight)
+        padded = F.pad(weight, (0,) * 7 + (inputs, 0, outputs)) if inputs or outputs else weight
+        return kernels_for(x).pointwise(x, padded)
 
 
 class _Bias(nn.Module):
@@ -42,6 +42,12 @@ class _Bias(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.bias.to(x.dtype).view(-1, 1, 1, 1)
+
+
+def _is_plain_convolution(layer: nn.Module) -> bool:
+    if type(layer) is not nn.Conv3d:
+        return False
+    return layer.groups == 1 and layer.padding_mode == "zeros" and not isinstance(layer.padding, str)
 
 
 def _is_x3d_block(block: Any) -> bool:
@@ -89,8 +95,8 @@ def _rewritten(layer: Any) -> nn.Module:
         return FusedNorm(layer, nn.Identity())
     if FusedPool.takes(layer):
         return FusedPool(layer)
-    if FoldedStem.takes(layer):
-        return FoldedStem(layer)
+    if _is_plain_convolution(layer):
+        return kernels_for(layer.weight).convolution(layer)
     if type(layer) is ResNetBasicStem:
         layer = nn.Sequential(*filter(None, (layer.conv, layer.norm, layer.activation, layer.pool)))
     if type(layer).forward is nn.Sequential.forward:
@@ -101,6 +107,6 @@ def _rewritten(layer: Any) -> nn.Module:
 
 
 def fused_twin(network: nn.Module) -> nn.Module:
-    """For bfloat16 autocast on CUDA. The network must be on its device already."""
+    """For bfloat16 autocast on CUDA, or float32 on a CPU. The network must be on its device already."""
     shared = {id(tensor): tensor for tensor in itertools.chain(network.parameters(), network.buffers())}
     return _rewritten(copy.deepcopy(network, shared))

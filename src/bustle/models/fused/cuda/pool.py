@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 import triton.language as tl
-from torch import Tensor, nn
+from torch import Tensor
 from triton.language import constexpr, tensor
 
-from bustle.models.fused import windows
-from bustle.models.fused.tiles import dense, empty_volume, suits
-from bustle.models.fused.windows import Window, own_tile, position, reader, readers, source, windowed
+from bustle.models.fused.cuda import windows
+from bustle.models.fused.cuda.windows import own_tile, position, reader, readers, source, windowed
+from bustle.models.fused.volumes import Window, dense, empty_volume, output_size
 
 _TAPS_AT_ONCE = 9
 
@@ -54,7 +54,7 @@ def _backward(
 class _Pool(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, window: Window) -> Tensor:
-        size = windows.output_size(x, window)
+        size = output_size(x, window)
         y, winner = empty_volume(x, size), empty_volume(x, size, torch.int8)
         windows.launch(_forward, y, x.shape[2:], size, window, winner, x)
         ctx.save_for_backward(winner)
@@ -68,28 +68,11 @@ class _Pool(torch.autograd.Function):
         return dx, None
 
 
-class FusedPool(nn.Module):
+def max_pool(x: Tensor, window: Window) -> Tensor:
     """Exact for bfloat16. Of equal negative values, the last gets the gradient, and not the first as in PyTorch."""
-
-    def __init__(self, pool: nn.MaxPool3d) -> None:
-        super().__init__()
-        self.pool, self._window = pool, windows.window_of(pool)
-
-    @staticmethod
-    def takes(layer: nn.Module) -> bool:
-        plain = type(layer).forward is nn.MaxPool3d.forward and layer.dilation == 1 and not layer.return_indices
-        return bool(plain) and math.prod(windows.window_of(layer)[:3]) <= 27
-
-    def forward(self, x: Tensor) -> Tensor:
-        window = self._window
-        if not suits(x) or (
-            self.pool.ceil_mode
-            and any((x.shape[2 + i] + 2 * window[6 + i] - window[i]) % window[3 + i] for i in range(3))
-        ):
-            return self.pool(x)
-        if math.prod(window[:3]) <= _TAPS_AT_ONCE:
-            return _Pool.apply(dense(x), window)
-        # Space, then time: 12 taps instead of 27 repay the second pass over memory.
-        (kt, kh, kw), (st, sh, sw), (pt, ph, pw) = window[:3], window[3:6], window[6:]
-        frames = _Pool.apply(dense(x), (1, kh, kw, 1, sh, sw, 0, ph, pw))
-        return _Pool.apply(frames, (kt, 1, 1, st, 1, 1, pt, 0, 0))
+    if math.prod(window[:3]) <= _TAPS_AT_ONCE:
+        return _Pool.apply(x, window)
+    # Space, then time: 12 taps instead of 27 repay the second pass over memory.
+    (kt, kh, kw), (st, sh, sw), (pt, ph, pw) = window[:3], window[3:6], window[6:]
+    frames = _Pool.apply(x, (1, kh, kw, 1, sh, sw, 0, ph, pw))
+    return _Pool.apply(frames, (kt, 1, 1, st, 1, 1, pt, 0, 0))

@@ -12,7 +12,8 @@ import triton.language as tl
 from torch import Tensor
 from triton.language import constexpr, tensor
 
-from bustle.models.fused.tiles import OCTET, as_rows, empty_volume, tile
+from bustle.models.fused.cuda.windows import tile
+from bustle.models.fused.volumes import OCTET, as_rows, empty_volume
 
 _PROGRAMS, _TILE_VALUES, _WARPS = 768, 4096, 8
 _kernel = triton.jit(do_not_specialize=["rows", "octets", "dy_octets"])

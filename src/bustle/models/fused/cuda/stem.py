@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from triton.language import constexpr, tensor
 
-from bustle.models.fused import windows
-from bustle.models.fused.tiles import OCTET, dense
-from bustle.models.fused.windows import own_tile, position, source, windowed
+from bustle.models.fused.cuda import windows
+from bustle.models.fused.cuda.windows import own_tile, position, source, windowed
+from bustle.models.fused.volumes import OCTET, dense, output_size, window_of
 
 # cuDNN is fastest on multiples of 32 channels. Above 128, writing the copies costs more than it saves.
 _MULTIPLE, _MOST_CHANNELS = 32, 128
@@ -35,13 +35,7 @@ def _fold(
 class FoldedStem(nn.Module):
     def __init__(self, conv: nn.Conv3d) -> None:
         super().__init__()
-        self.conv, self._window = conv, windows.window_of(conv)
-
-    @staticmethod
-    def takes(layer: nn.Module) -> bool:
-        if type(layer) is not nn.Conv3d or isinstance(layer.padding, str) or layer.padding_mode != "zeros":
-            return False
-        return layer.in_channels < OCTET and layer.groups == 1 and layer.dilation == (1, 1, 1)
+        self.conv, self._window = conv, window_of(conv)
 
     def _block(self, reach: tuple[int, ...], step: tuple[int, ...]) -> tuple[int, ...]:
         """The kernel's whole reach along as many of the last axes as fit, and one step along the others."""
@@ -60,7 +54,7 @@ class FoldedStem(nn.Module):
         return F.pad(weight, (0, channels - weight.shape[4])).movedim(-1, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        conv, size = self.conv, windows.output_size(x, self._window)
+        conv, size = self.conv, output_size(x, self._window)
         together = math.gcd(2, size[2])
         reach = (*conv.kernel_size[:2], conv.kernel_size[2] + (together - 1) * conv.stride[2])
         step = (*conv.stride[:2], together * conv.stride[2])
@@ -78,3 +72,7 @@ class FoldedStem(nn.Module):
         bias = None if conv.bias is None else conv.bias.repeat(together)
         y = F.conv3d(folded, self._weight(block, taps, together, channels), bias)
         return y.movedim(1, -1).reshape(len(x), *size, conv.out_channels).movedim(-1, 1)
+
+
+def convolution(conv: nn.Conv3d) -> nn.Module:
+    return FoldedStem(conv) if conv.in_channels < OCTET and conv.dilation == (1, 1, 1) else conv

@@ -5,13 +5,12 @@ from typing import Any
 
 import torch
 import triton.language as tl
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import Tensor
 from triton.language import constexpr, tensor
 
-from bustle.models.fused import windows
-from bustle.models.fused.tiles import OCTET, dense, empty_volume, suits, tile
-from bustle.models.fused.windows import Window, own_tile, position, reader, readers, source, windowed
+from bustle.models.fused.cuda import windows
+from bustle.models.fused.cuda.windows import own_tile, position, reader, readers, source, tile, windowed
+from bustle.models.fused.volumes import OCTET, Window, dense, empty_volume, output_size
 
 _PROGRAMS, _TAPS_A_PROGRAM = 1056, 9
 
@@ -76,7 +75,7 @@ def _weight_gradient(
 class _Convolve(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, taps: Tensor, window: Window) -> Tensor:
-        y, taps = empty_volume(x, windows.output_size(x, window)), taps.contiguous()
+        y, taps = empty_volume(x, output_size(x, window)), taps.contiguous()
         windows.launch(_forward, y, x.shape[2:], y.shape[2:], window, x, taps)
         ctx.save_for_backward(x, taps)
         ctx.window = window
@@ -97,15 +96,4 @@ class _Convolve(torch.autograd.Function):
         return dx, parts.sum(0), None
 
 
-class FusedDepthwise(nn.Module):
-    """Channels beyond the convolution's own are padding, and come out as zeros."""
-
-    def __init__(self, conv: nn.Conv3d) -> None:
-        super().__init__()
-        self.conv, self._window = conv, windows.window_of(conv)
-
-    def forward(self, x: Tensor) -> Tensor:
-        weight = F.pad(self.conv.weight, (0,) * 9 + (x.shape[1] - self.conv.in_channels,))
-        if not suits(x):
-            return F.conv3d(x, weight, None, self.conv.stride, self.conv.padding, groups=x.shape[1])
-        return _Convolve.apply(dense(x), weight.flatten(1).T, self._window)
+depthwise = _Convolve.apply

@@ -1,6 +1,6 @@
 """Sliding windows over a channels-last volume: the index arithmetic that pooling and depthwise kernels share.
 
-A window is nine numbers known at compile time: its size, stride and padding, each in time, height and width.
+Each `Window` is compiled apart.
 """
 
 import math
@@ -8,23 +8,19 @@ from typing import Any
 
 import triton
 import triton.language as tl
-from torch import Tensor, nn
+from torch import Tensor
 from triton.language import constexpr, tensor
 
-from bustle.models.fused.tiles import OCTET, tile
+from bustle.models.fused.volumes import OCTET, Window
 
-Window = tuple[int, ...]
 TILE_VALUES = 2048
 windowed = triton.jit(do_not_specialize=["rows", "octets", "t_in", "h_in", "w_in", "t_out", "h_out", "w_out"])
 
 
-def window_of(layer: nn.Module) -> Window:
-    settings: list[Any] = [layer.kernel_size, layer.stride, layer.padding]
-    return tuple(value for setting in settings for value in ((setting,) * 3 if isinstance(setting, int) else setting))
-
-
-def output_size(x: Tensor, window: Window) -> tuple[int, ...]:
-    return tuple((x.shape[2 + axis] + 2 * window[6 + axis] - window[axis]) // window[3 + axis] + 1 for axis in range(3))
+def tile(channels: int, values: int) -> tuple[int, int]:
+    """Rows and columns. There are only two widths, since each is compiled apart."""
+    columns = 32 if triton.cdiv(channels, 32) % 2 and channels < 128 else 64
+    return values // columns, columns
 
 
 def launch(kernel: Any, written: Tensor, x_size: Any, y_size: Any, window: Window, *tensors: Tensor) -> None:
