@@ -71,6 +71,7 @@ LAYERS = {
     "strided pool": (lambda: MaxPool((3, 3, 3), (1, 2, 2)), (2, 8, 2, 4, 5)),
     "pool that rounds up": (lambda: nn.MaxPool3d(2, ceil_mode=True), (1, 8, 2, 3, 4)),
     "depthwise in time": (lambda: depthwise(8, (5, 1, 1)), (2, 8, 6, 2, 3)),
+    "stem, changed in place": (lambda: nn.Sequential(nn.Conv3d(3, 8, 3, bias=False), nn.ReLU(True)), (2, 3, 3, 4, 4)),
     "I3D's stem": (lambda: nn.Conv3d(3, 8, 7, 2, 3, bias=False), (1, 3, 3, 5, 8)),
     "stem of odd width": (lambda: nn.Conv3d(2, 8, (1, 3, 3), (1, 2, 2), (0, 1, 1)), (2, 2, 2, 4, 5)),
     "X3D's block": (lambda: x3d(classes=2, width=0.33, depth=0.1).blocks[1].res_blocks[0], (2, 8, 2, 3, 4)),

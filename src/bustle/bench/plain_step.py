@@ -25,7 +25,7 @@ def stock(network: nn.Module, layout: torch.memory_format = torch.contiguous_for
     network = copy.deepcopy(network)
     for layer in network.modules():
         if type(layer) is DepthwiseConv3d:
-            layer.__class__ = nn.Conv3d
+            layer.__class__ = nn.Conv3d  # type: ignore[assignment]
     for parameter in network.parameters():
         own = layout if parameter.ndim == 5 else torch.contiguous_format
         parameter.data, parameter.grad = parameter.data.clone(memory_format=own), None

@@ -28,7 +28,8 @@ def write_flow(videos: Videos, recipe: Recipe, folder: Path) -> None:
     cv2.setNumThreads(1)
 
     def compute(index: int) -> None:
-        capture, frames, count = cv2.VideoCapture(str(videos[index][0])), [], 0
+        capture, count = cv2.VideoCapture(str(videos[index][0])), 0
+        frames: list[np.ndarray] = []
         step = capture.get(cv2.CAP_PROP_FPS) / form.fps if form.fps else 1
         while capture.grab():
             if (count := count + 1) > len(frames) * step:
