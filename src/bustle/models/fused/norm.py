@@ -50,8 +50,8 @@ class FusedNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         frozen = torch.is_grad_enabled() and not self.norm.training
-        if frozen or not suits(x):
-            own = self.norm.num_features
+        own = self.norm.num_features
+        if frozen or not suits(x) or x.shape[1] < own:
             return nn.functional.pad(self.activation(self.norm(x[:, :own])), (0,) * 7 + (x.shape[1] - own,))
         activation = ACTIVATIONS[type(self.activation)]
         return _Normalise.apply(dense(x), self.norm.weight, self.norm.bias, self.norm, activation)

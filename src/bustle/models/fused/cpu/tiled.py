@@ -92,14 +92,8 @@ def _plan(
     block = math.ceil(own / max(own * across.tiles // tiles, 1))
 
     def side(axes: tuple[Axis, ...], channels: int) -> Side:
-        return Side(
-            axes[0],
-            axes[1],
-            axes[2],
-            channels,
-            block * across.tiles * channels + _SKEW,
-            axes[2].size * channels + _SKEW,
-        )
+        plane, line = block * across.tiles * channels + _SKEW, axes[2].size * channels + _SKEW
+        return Side(axes[0], axes[1], axes[2], channels, plane, line)
 
     source, target = side(tiled.source, inputs), side(tiled.target, outputs)
     scratch = (time.points + 1) * down.points * max(source.line, target.line)
