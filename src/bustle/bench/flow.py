@@ -1,6 +1,6 @@
 """TV-L1 beside OpenCV's: speed and agreement on video, and error on Middlebury's pairs with true flow."""
 
-import time
+import itertools
 from collections.abc import Iterator
 from functools import partial
 
@@ -8,44 +8,37 @@ import numpy as np
 
 from bustle import video
 from bustle.bench.common import Row, Setting, peer, seconds
+from bustle.bench.flow_limit import limit_row
 from bustle.bench.middlebury import grey_of, middlebury_pairs
+from bustle.bench.race import faster, timed
 from bustle.flow import tvl1
 from bustle.parallel import cores, thread_map
 
-_CLIPS, _PAIRS = 48, 2
-_on_cpu = partial(tvl1, gpu=False)
+_PAIRS = {(256, 256): 96, (360, 640): 32}  # By shape. Each is from a clip of its own.
+_FIRST_FRAME = 20
+_on_cpu = partial(tvl1, threads=1)
 
 
 def opencv_tvl1(frames: np.ndarray) -> np.ndarray:
-    """With its default settings, and a pair for each core as in ours: that is faster than its own threads."""
+    """With its default settings, on one core. A pair for each core, as in ours, is faster than its own threads."""
     cv2 = peer("cv2")
     cv2.setNumThreads(1)
-
-    def solve(pair: int) -> np.ndarray:
-        return cv2.optflow.DualTVL1OpticalFlow_create().calc(frames[pair], frames[pair + 1], None)
-
-    return np.stack(list(thread_map(solve, range(len(frames) - 1))))
+    solver = cv2.optflow.DualTVL1OpticalFlow_create()
+    return np.stack([solver.calc(first, second, None) for first, second in itertools.pairwise(frames)])
 
 
-def _on_video(setting: Setting) -> Iterator[Row]:
-    pairs = max(_PAIRS, cores())
-    clips = []
-    for path in setting.videos(_CLIPS, pairs + 1):
-        frames = video.read(path, shape=(256, 256))
-        clips.append(grey_of(frames[(len(frames) - pairs - 1) // 2 :][: pairs + 1]))
-    ours = seconds(lambda: [_on_cpu(clip) for clip in clips])
-    opencv_tvl1(clips[0][:2])
-    start = time.perf_counter()
-    reference = np.concatenate([opencv_tvl1(clip) for clip in clips])
-    theirs, count = time.perf_counter() - start, len(reference)
-    yield Row(
-        f"TV-L1 at 256×256: {count} pairs from {len(clips)} clips, {cores()} threads",
-        f"{count / ours:.1f} pairs/s",
-        f"OpenCV {count / theirs:.2f} pairs/s",
-        f"{theirs / ours:.1f}× (target 15×)",
-        theirs / ours >= 15,
-    )
-    yield from agreement(np.concatenate([_on_cpu(clip) for clip in clips]), reference, "OpenCV's")
+def _on_video(setting: Setting, shape: tuple[int, int], count: int) -> Iterator[Row]:
+    pairs = []
+    for path in setting.videos(count, _FIRST_FRAME + 2):
+        frames = list(itertools.islice(video.decode(path), _FIRST_FRAME + 2))[-2:]
+        pairs.append(grey_of(np.stack([frame.rgb(shape) for frame in frames])))
+    ours = seconds(lambda: list(thread_map(_on_cpu, pairs)))
+    opencv_tvl1(pairs[0][:, :32, :32])
+    reference, theirs = timed(lambda: list(thread_map(opencv_tvl1, pairs)))
+    what = f"TV-L1 at {shape[1]}×{shape[0]}: a pair from each of {len(pairs)} clips, {cores()} threads"
+    yield faster(what, len(pairs), "pairs", ours, "OpenCV", theirs, target=30)
+    yield from agreement(np.concatenate(list(thread_map(_on_cpu, pairs))), np.concatenate(reference), "OpenCV's")
+    yield limit_row(pairs)
 
 
 def agreement(flow: np.ndarray, reference: np.ndarray, whose: str) -> Iterator[Row]:
@@ -79,5 +72,6 @@ def _on_middlebury(name: str, frames: np.ndarray, truth: np.ndarray) -> Row:
 
 
 def run(setting: Setting) -> Iterator[Row]:
-    yield from _on_video(setting)
+    for shape, count in _PAIRS.items():
+        yield from _on_video(setting, shape, count)
     yield from (_on_middlebury(*pair) for pair in middlebury_pairs(setting.paths))

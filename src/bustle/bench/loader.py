@@ -1,69 +1,64 @@
-"""Training clips of 64×224×224 from the cache, beside decord and pytorchvideo's dataset; and the cache's size."""
+"""Training clips of 64×224×224 up to a normalised batch, from a cold and a warm page cache; and the cache's size."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from bustle.bench.common import Row, Setting, one_core, peer, seconds
+from bustle.bench import other_loaders
+from bustle.bench.common import Row, Setting, one_core
+from bustle.bench.other_loaders import FORM
+from bustle.bench.race import faster, timed
 from bustle.data.cache import open_entry
-from bustle.data.clip_format import ClipFormat
 from bustle.data.flow_stage import fill_flow
 from bustle.data.ingest import Clip, Ingest
 from bustle.data.loading import CachedClips, ClipDataModule
 from bustle.data.manifest import Manifest, Sample
 from bustle.data.transforms import ToNetworkInput
+from bustle.files import cache_root
 
-_CLIPS, _CROWD11_FRAMES = 16, 620_000
-_FORM = ClipFormat(size=256, frames=64, crop=224)
+_CLIPS, _BATCH, _EPOCHS, _CROWD11_FRAMES = 16, 4, 3, 620_000
 Epoch = Callable[[], object]
 
 
-def _ours(clips: Sequence[Clip], modality: str, *, normalised: bool) -> Epoch:
-    dataset = CachedClips([clip.source for clip in clips], [0] * len(clips), _FORM, modality)
-    loader = ClipDataModule({"train": dataset}, batch=1, step_batch=1, seed=0, workers=0).train_dataloader()
+def _ours(clips: Sequence[Clip], modality: str) -> Epoch:
+    dataset = CachedClips([clip.source for clip in clips], [0] * len(clips), FORM, modality)
+    loader = ClipDataModule({"train": dataset}, batch=_BATCH, step_batch=_BATCH, seed=0, workers=0).train_dataloader()
     to_input = ToNetworkInput(modality)
-    return lambda: [(to_input(batch) if normalised else batch).shape for batch, _ in loader]
+    return lambda: [to_input(batch).shape for batch, _ in loader]
 
 
-def _decord(paths: Sequence[Path]) -> Epoch:
-    """It resizes as it decodes, as its documentation advises, and stops at uint8."""
-    decord, rng = peer("decord"), np.random.default_rng(0)
-
-    def clip(path: Path) -> np.ndarray:
-        reader = decord.VideoReader(str(path), width=256, height=256, num_threads=1)
-        start, top, left = rng.integers([max(len(reader) - 63, 1), 33, 33])
-        frames = reader.get_batch((start + np.arange(64)) % len(reader)).asnumpy()
-        return np.ascontiguousarray(frames[:, top : top + 224, left : left + 224])
-
-    return lambda: [clip(path).shape for path in paths]
+def _forget(files: Iterable[Path]) -> None:
+    """Drop them from the page cache, which keeps what is not yet on disk."""
+    for path in files:
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def _pytorchvideo(clips: Sequence[Clip]) -> Epoch:
-    """The training pipeline of its tutorial."""
-    from pytorchvideo import transforms
-    from pytorchvideo.data import LabeledVideoDataset, make_clip_sampler
-    from torchvision.transforms import Compose, RandomCrop, RandomHorizontalFlip
+def _seconds(epoch: Epoch, files: Sequence[Path]) -> dict[str, float]:
+    """The median epoch, for each state of the page cache."""
+    epoch()
+    taken: dict[str, list[float]] = {"warm": []}
+    for _ in range(_EPOCHS):
+        if hasattr(os, "posix_fadvise"):
+            _forget(files)
+            taken.setdefault("cold", []).append(timed(epoch)[1])
+        taken["warm"].append(timed(epoch)[1])
+    return {state: float(np.median(own)) for state, own in taken.items()}
 
-    steps = [
-        transforms.UniformTemporalSubsample(64),
-        transforms.Div255(),
-        transforms.Normalize([0.45] * 3, [0.225] * 3),
-        transforms.ShortSideScale(256),
-        RandomCrop(224),
-        RandomHorizontalFlip(),
-    ]
 
-    def dataset(clip: Clip) -> LabeledVideoDataset:
-        return LabeledVideoDataset(
-            [(str(clip.sample.path), {"label": 0})],
-            make_clip_sampler("random", 64 * clip.length.seconds / clip.length.frames),
-            transform=transforms.ApplyTransformToKey("video", Compose(steps)),
-            decode_audio=False,
-        )
-
-    return lambda: [item["video"].shape for item in itertools.chain.from_iterable(map(dataset, clips))]
+def _rows(clips: Sequence[Clip], modality: str, peers: dict[str, Epoch], files: Sequence[Path]) -> Iterator[Row]:
+    entry = FORM.frames_entry if modality == "rgb" else FORM.flow_entry
+    with one_core():
+        ours = _seconds(_ours(clips, modality), [entry(clip.source) for clip in clips])
+        theirs = {name: _seconds(epoch, files) for name, epoch in peers.items()}
+    for state, taken in ours.items():
+        what = f"{len(clips)} {modality} clips of 64×224×224 to normalised batches, {state} page cache, 1 thread"
+        for rank, (other, name) in enumerate(sorted((own[state], name) for name, own in theirs.items())):
+            yield faster(what, len(clips), "clips", taken, name, other, target=None if rank else 4)
 
 
 def _gigabytes_for_crowd11(entries: Iterator[Path]) -> np.ndarray:
@@ -76,32 +71,29 @@ def _gigabytes_for_crowd11(entries: Iterator[Path]) -> np.ndarray:
 
 
 def run(setting: Setting) -> Iterator[Row]:
-    paths = setting.videos(_CLIPS, 64)
-    _, clips = Ingest(Manifest("bench", [Sample(str(path), path, "") for path in paths], [""]), [_FORM]).run()
-    fill_flow([clip.source for clip in clips], _FORM)
+    paths = setting.videos(_CLIPS, FORM.frames)
+    _, clips = Ingest(Manifest("bench", [Sample(str(path), path, "") for path in paths], [""]), [FORM]).run()
+    clips = clips[: len(clips) // _BATCH * _BATCH or None]  # Ours would drop a short last batch.
+    fill_flow([clip.source for clip in clips], FORM)
 
-    with one_core():
-        plain, normalised, flow = (
-            len(clips) / seconds(_ours(clips, modality, normalised=normalise), 7)
-            for modality, normalise in (("rgb", False), ("rgb", True), ("flow", False))
-        )
-        decord = len(clips) / seconds(_decord([clip.sample.path for clip in clips]))
-        pytorchvideo = len(clips) / seconds(_pytorchvideo(clips), 1)
-    for what, ours, name, theirs, target in (
-        ("uint8", plain, "decord", decord, 3),
-        ("normalised float32", normalised, "pytorchvideo", pytorchvideo, 30),
-    ):
-        yield Row(
-            f"64×224×224 RGB training clips as {what}: {len(clips)} clips, 1 thread",
-            f"{ours:.0f} clips/s",
-            f"{name} {theirs:.1f} clips/s",
-            f"{ours / theirs:.1f}× (target {target}×)",
-            ours / theirs >= target,
-        )
-    yield Row("64×224×224 flow training clips, 1 thread", f"{flow:.0f} clips/s")
+    paths, readers = [clip.sample.path for clip in clips], {"decord": other_loaders.decord_clip}
+    try:
+        import torchcodec.decoders
+
+        torchcodec.decoders.VideoDecoder(paths[0])
+        readers["torchcodec"] = other_loaders.torchcodec_clip
+    except (ImportError, OSError, RuntimeError):
+        yield Row("torchcodec is left out: it is not installed, or finds no shared libraries of FFmpeg", "")
+    peers = {name: other_loaders.epoch(reader, paths, _BATCH) for name, reader in readers.items()}
+    yield from _rows(clips, "rgb", peers, paths)
+
+    with tempfile.TemporaryDirectory(dir=cache_root()) as scratch:  # On the cache's own disk.
+        folders = [other_loaders.flow_as_jpegs(clip.source, Path(scratch, str(n))) for n, clip in enumerate(clips)]
+        jpegs = other_loaders.epoch(other_loaders.jpeg_flow_clip, folders, _BATCH)
+        yield from _rows(clips, "flow", {"JPEG pairs": jpegs}, list(Path(scratch).rglob("*.jpg")))
 
     rgb, motion = (
-        _gigabytes_for_crowd11(entry(clip.source) for clip in clips) for entry in (_FORM.frames_entry, _FORM.flow_entry)
+        _gigabytes_for_crowd11(entry(clip.source) for clip in clips) for entry in (FORM.frames_entry, FORM.flow_entry)
     )
     worst = float((rgb + motion).max())
     yield Row(

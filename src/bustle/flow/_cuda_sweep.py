@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from bustle.flow import _tvl1
+from bustle.flow import _steps
 from bustle.flow._cuda_images import at, cuda, on_device
-from bustle.flow._tvl1 import project, threshold
+from bustle.flow._steps import project, threshold
 
-WARP, PLANES = 32, _tvl1.DY + 1
+WARP, PLANES = 32, _steps.DY + 1
 U, V, PUX, PUY, PVX, PVY, RHO, DX, DY = range(0, PLANES * WARP, WARP)
 
 

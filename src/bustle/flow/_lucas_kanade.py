@@ -11,7 +11,7 @@ import numpy as np
 
 from bustle.flow._jit import kernel
 from bustle.flow._median import median5x5
-from bustle.flow._sampling import pack_with_gradient, resize, warp
+from bustle.flow._sampling import pack_with_gradient, packed_size, resize, warp
 from bustle.parallel import cores, thread_map
 
 # The sums in equation 6.
@@ -118,12 +118,12 @@ def _refine(
     iterations: int,
     room: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Solve one level of the pyramid, from the flow of the level above. `room` holds 8 values a pixel."""
+    """Solve one level of the pyramid, from the flow of the level above. `room` holds 8 values a pixel, and `packed`."""
     height, width = first.shape
     rows, columns = coarse_u.shape
     u = resize(coarse_u * np.float32(width / columns), height, width, rows / height, columns / width)
     v = resize(coarse_v * np.float32(height / rows), height, width, rows / height, columns / width)
-    packed, links = pack_with_gradient(second), _links(first, by_step)
+    packed, links = pack_with_gradient(second, room[8 * u.size :]), _links(first, by_step)
     warped = room[: 3 * u.size].reshape(3, height, width)
     sums = room[3 * u.size : 8 * u.size].reshape(height, 5, width)
     for _ in range(iterations):
@@ -137,8 +137,8 @@ def _refine(
             if y < height - 1:
                 _sum_from(sums[y], sums[y + 1], links[1, y + 1], True)
             _solve(sums[y], u[y], v[y])
-    median5x5(u, room)
-    median5x5(v, room)
+    median5x5(u, room, width)
+    median5x5(v, room, width)
     return u, v
 
 
@@ -169,7 +169,7 @@ def _pyramid(frame: np.ndarray, levels: int) -> list[np.ndarray]:
 def _along(frames: np.ndarray, settings: LucasKanadeSettings) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     # Never quite zero, or the sweeps would meet denormal numbers, which are slow.
     by_step = np.maximum(np.exp(-1 / settings.reach - np.arange(256) / settings.contrast), 1e-3).astype(np.float32)
-    later, room = _pyramid(frames[0], settings.levels), np.empty(8 * frames[0].size + 32, np.float32)
+    later, room = _pyramid(frames[0], settings.levels), np.empty(8 * frames[0].size + packed_size(*frames[0].shape), np.float32)
     for frame in frames[1:]:
         earlier, later = later, _pyramid(frame, settings.levels)
         u = v = np.zeros((1, 1), np.float32)

@@ -1,5 +1,7 @@
 """A 5×5 median filter made only of minima and maxima, so that it runs on whole vectors of pixels."""
 
+from typing import Any
+
 import numpy as np
 
 from bustle.flow._jit import kernel
@@ -38,26 +40,32 @@ def median_of_sorted(a: Five, b: Five, c: Five, d: Five, e: Five) -> float:
 
 
 @kernel
+def _ranked(bits: Any) -> Any:
+    """A float's bits as an integer of the same order, and back. Many CPUs compare integers twice as fast."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@kernel
 def _sort_across(row: np.ndarray, x: int) -> Five:
     return sort5(row[x], row[x + 1], row[x + 2], row[x + 3], row[x + 4])
 
 
 @kernel
-def median5x5(image: np.ndarray, scratch: np.ndarray) -> None:
-    """Filter `image` (H, W) in place, repeating its border. `scratch` holds (H + 4) × (W + 4) values.
+def median5x5(image: np.ndarray, scratch: np.ndarray, width: int) -> None:
+    """Filter `image[:, :width]` in place, repeating its border. `scratch` holds (H + 4) × (width + 4) values.
 
     Five neighbouring windows share each sorted column.
     """
-    height, width = image.shape
-    pitch = width + 4
+    height, pitch = len(image), width + 4
+    image, scratch = image.view(np.int32), scratch.view(np.int32)
     for y in range(height + 4):
         source, padded = image[min(max(y - 2, 0), height - 1)], scratch[y * pitch + 2 :]
         for x in range(width):
-            padded[x] = source[x]
-        scratch[y * pitch] = scratch[y * pitch + 1] = source[0]
-        padded[width] = padded[width + 1] = source[width - 1]
+            padded[x] = _ranked(source[x])
+        scratch[y * pitch] = scratch[y * pitch + 1] = padded[0]
+        padded[width] = padded[width + 1] = padded[width - 1]
 
-    ranks = np.empty((5, pitch), np.float32)
+    ranks = np.empty((5, pitch), np.int32)
     r0, r1, r2, r3, r4 = ranks[0], ranks[1], ranks[2], ranks[3], ranks[4]
     for y in range(height):
         s0, s1, s2 = scratch[y * pitch :], scratch[(y + 1) * pitch :], scratch[(y + 2) * pitch :]
@@ -68,4 +76,4 @@ def median5x5(image: np.ndarray, scratch: np.ndarray) -> None:
         for x in range(width):
             a, b, c = _sort_across(r0, x), _sort_across(r1, x), _sort_across(r2, x)
             d, e = _sort_across(r3, x), _sort_across(r4, x)
-            out[x] = median_of_sorted(a, b, c, d, e)
+            out[x] = _ranked(median_of_sorted(a, b, c, d, e))

@@ -8,6 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from bustle.flow._jit import kernel
+from bustle.flow._lanes import pick
 
 BORDER = 4  # Zeros around a packed image, wide enough to hold a whole 4×4 patch.
 _PHASE_BITS = 8
@@ -52,18 +53,26 @@ def resize(image: np.ndarray, height: int, width: int, step_y: float, step_x: fl
 
 
 @kernel
-def pack_with_gradient(image: np.ndarray) -> np.ndarray:
+def packed_size(height: int, width: int) -> int:
+    return 4 * (height + 2 * BORDER) * (width + 2 * BORDER)
+
+
+@kernel
+def pack_with_gradient(image: np.ndarray, room: np.ndarray) -> np.ndarray:
     """Interleave (value, d/dx, d/dy, 0) inside a border, so that one row of a patch is one vector."""
     height, width = image.shape
-    packed = np.zeros((height + 2 * BORDER, width + 2 * BORDER, 4), np.float32)
+    packed = room[: packed_size(height, width)].reshape(height + 2 * BORDER, 4 * (width + 2 * BORDER))
+    packed[:BORDER] = packed[-BORDER:] = packed[:, : 4 * BORDER] = packed[:, -4 * BORDER :] = 0
+    row, half = np.empty(width + 2, np.float32), np.float32(0.5)
     for y in range(height):
-        row, above, below = image[y], image[max(y - 1, 0)], image[min(y + 1, height - 1)]
-        out = packed[y + BORDER, BORDER:]
+        above, below, out = image[max(y - 1, 0)], image[min(y + 1, height - 1)], packed[y + BORDER, 4 * BORDER :]
         for x in range(width):
-            out[x, 0] = row[x]
-            out[x, 1] = np.float32(0.5) * (row[min(x + 1, width - 1)] - row[max(x - 1, 0)])
-            out[x, 2] = np.float32(0.5) * (below[x] - above[x])
-    return packed
+            row[x + 1] = image[y, x]
+        row[0], row[-1] = row[1], row[-2]
+        for x in range(width):
+            dx, dy = half * (row[x + 2] - row[x]), half * (below[x] - above[x])
+            out[4 * x], out[4 * x + 1], out[4 * x + 2], out[4 * x + 3] = row[x + 1], dx, dy, 0
+    return packed.reshape(height + 2 * BORDER, width + 2 * BORDER, 4)
 
 
 @intrinsic
@@ -83,19 +92,15 @@ def _weigh_patch(_: Any, packed: Any, corner: Any, pitch: Any, table: Any, phase
             address = builder.bitcast(builder.gep(data, [offset]), row_type.as_pointer())
             return builder.load(address, align=4)
 
-        def lanes(vector: Any, indices: Any) -> Any:
-            mask = ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), list(indices))
-            return builder.shuffle_vector(vector, vector, mask)
-
         vertical = load(weights, down)
-        total = builder.fmul(load(pixels, start), lanes(vertical, [0] * 16), flags=fast)
+        total = builder.fmul(load(pixels, start), pick(builder, [0] * 16, vertical), flags=fast)
         for tap in (4, 8, 12):
             start = builder.add(start, stride)
-            term = builder.fmul(load(pixels, start), lanes(vertical, [tap] * 16), flags=fast)
+            term = builder.fmul(load(pixels, start), pick(builder, [tap] * 16, vertical), flags=fast)
             total = builder.fadd(total, term, flags=fast)
         total = builder.fmul(total, load(weights, across), flags=fast)
         for half in (8, 4):
-            total = builder.fadd(lanes(total, range(half)), lanes(total, range(half, 2 * half)), flags=fast)
+            total = builder.fadd(*(pick(builder, range(at, at + half), total) for at in (0, half)), flags=fast)
         channels = [builder.extract_element(total, ir.IntType(32)(i)) for i in range(3)]
         return context.make_tuple(builder, signature.return_type, channels)
 
@@ -113,8 +118,8 @@ def locate(position: float, size: int) -> tuple[Any, Any]:
 
 @kernel
 def warp(packed: np.ndarray, u: np.ndarray, v: np.ndarray, value: np.ndarray, dx: np.ndarray, dy: np.ndarray) -> None:
-    """Sample a packed image at (x + u, y + v), bicubically, into `value`, `dx` and `dy`; all (H, W)."""
-    height, width = u.shape
+    """Sample a packed image at (x + u, y + v), bicubically, into `value`, `dx` and `dy`. Rows may be padded."""
+    height, width = packed.shape[0] - 2 * BORDER, packed.shape[1] - 2 * BORDER
     pitch = 4 * (width + 2 * BORDER)
     corner, phase_x, phase_y = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(width, np.int32)
     for y in range(height):

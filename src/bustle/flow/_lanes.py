@@ -1,0 +1,137 @@
+"""A Numba type for a few neighbouring floats, which take each operation together.
+
+Numba vectorises a loop only if it can tell that the arrays do not overlap, and gives up on many. With this type a
+formula that is written for one pixel compiles, unchanged, for a vector of them.
+
+With AVX, quotients and square roots are the CPU's estimates, which are good to one part in a thousand.
+"""
+
+import math
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16  # A cache line.
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_AVX = "+avx" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_FAST = ("nnan", "ninf", "nsz", "contract")
+
+
+class _Lanes(types.Type):
+    pass
+
+
+_lanes = _Lanes("Lanes")
+
+
+@register_model(_Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    """A number goes into every lane."""
+    if kind == _lanes:
+        return value
+    first = builder.insert_element(_VECTOR(None), context.cast(builder, value, kind, types.float32), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def _load(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return _lanes(array, types.int64), generate
+
+
+@intrinsic
+def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+
+    return types.void(array, types.int64, value), generate
+
+
+@intrinsic
+def _spread_number(_: Any, number: Any) -> Any:
+    return _lanes(number), lambda context, builder, _, values: _spread(context, builder, values[0], number)
+
+
+@intrinsic
+def _total(_: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
+        add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f32")
+        return builder.call(add, [ir.FloatType()(0), values[0]], fastmath=("fast",))
+
+    return types.float32(vector), generate
+
+
+# For float32 arrays, by flat index and with no check of bounds.
+load: Any = _load
+store: Any = _store
+spread: Any = _spread_number
+total: Any = _total
+
+
+def _define(function: Any, instruction: Any) -> None:
+    """Lets `function` take lanes, or lanes and a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return instruction(builder, *(_spread(context, builder, *pair) for pair in zip(values, signature.args, strict=True)))
+
+    unary: Any = intrinsic(lambda _, a: (_lanes(a), generate))
+    binary: Any = intrinsic(lambda _, a, b: (_lanes(a, b), generate))
+    if function in (operator.neg, math.sqrt):
+        overload(function)(lambda a: (lambda a: unary(a)) if a == _lanes else None)
+    else:
+        overload(function)(lambda a, b: (lambda a, b: binary(a, b)) if _lanes in (a, b) else None)
+
+
+def _call(builder: Any, name: str, vector: Any) -> Any:
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector.type, [vector.type]), name)
+    return builder.call(function, [vector])
+
+
+def pick(builder: Any, lanes: Iterable[int], first: Any, second: Any = None) -> Any:
+    """Some lanes of one LLVM vector, or of two."""
+    indices = list(lanes)
+    return builder.shuffle_vector(first, second or first, ir.VectorType(ir.IntType(32), len(indices))(indices))
+
+
+def _estimate(builder: Any, what: str, a: Any) -> Any:
+    halves = (pick(builder, range(start, start + 8), a) for start in (0, 8))
+    return pick(builder, range(LANES), *(_call(builder, f"llvm.x86.avx.{what}.ps.256", half) for half in halves))
+
+
+def _divide(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fmul(a, _estimate(builder, "rcp", b), flags=_FAST) if _AVX else builder.fdiv(a, b, flags=_FAST)
+
+
+def _sqrt(builder: Any, a: Any) -> Any:
+    if _AVX:
+        return _estimate(builder, "rcp", _estimate(builder, "rsqrt", a))
+    return _call(builder, f"llvm.sqrt.v{LANES}f32", a)
+
+
+_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FAST))
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FAST))
+_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FAST))
+_define(operator.truediv, _divide)
+_define(operator.neg, lambda builder, a: builder.fneg(a, flags=_FAST))
+_define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+_define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(math.sqrt, _sqrt)
