@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import pytest
 from footage import texture
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +23,21 @@ def test_stored_flow_keeps_its_promised_precision(seed, spread):
     back = stored(flow)
     assert not back[::3, ::2].any()
     assert (np.linalg.norm(back - flow, axis=-1) <= 0.02 * np.maximum(np.linalg.norm(flow, axis=-1), 1)).all()
+
+
+@given(st.integers(0, 10**6), st.integers(1, 20), st.sampled_from([0, 0.02, 1, 1e30]))
+def test_packing_flow_loses_no_code(seed, half, spread):
+    rng = np.random.default_rng(seed)
+    flow = (rng.normal(0, spread, (2 * half, 2 * half, 2)) * (rng.random((2 * half, 1)) < 0.5)).astype(np.float32)
+    flow_codec.decode_into(codes := np.empty(flow.shape, np.int16), flow_codec.encode(flow), len(flow))
+    assert np.array_equal(codes, flow_codec.to_codes(flow))
+
+
+@pytest.mark.parametrize("kept", [slice(0), slice(8, None), slice(-1)])
+def test_damaged_flow_is_refused(kept):
+    block = flow_codec.encode(np.random.default_rng(0).normal(size=(32, 32, 2)).astype(np.float32))
+    with pytest.raises(OSError, match="damaged"):
+        flow_codec.decode_into(np.empty((32, 32, 2), np.int16), block[kept], 32)
 
 
 @given(crops)

@@ -20,6 +20,7 @@ needs_gpu = pytest.mark.skipif(not _gpu.available(), reason="needs a CUDA GPU an
 def test_the_kernel_equals_the_cpus_in_the_simulator():
     pytest.importorskip("numba.cuda")
     script, environment = Path(__file__).with_name("simulate_tvl1.py"), os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
+    environment["NUMBA_CPU_NAME"] = "generic"  # Without AVX, the CPU's quotients and roots are exact too.
     printed = subprocess.run([sys.executable, script], env=environment, stdout=subprocess.PIPE, check=True).stdout
     assert all(gap < 1e-4 for gap in json.loads(printed))
 

@@ -91,7 +91,9 @@ def _define(function: Any, instruction: Any) -> None:
     """Lets `function` take lanes, or lanes and a number."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return instruction(builder, *(_spread(context, builder, *pair) for pair in zip(values, signature.args, strict=True)))
+        return instruction(
+            builder, *(_spread(context, builder, *pair) for pair in zip(values, signature.args, strict=True))
+        )
 
     unary: Any = intrinsic(lambda _, a: (_lanes(a), generate))
     binary: Any = intrinsic(lambda _, a, b: (_lanes(a, b), generate))

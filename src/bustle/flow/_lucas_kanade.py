@@ -169,7 +169,10 @@ def _pyramid(frame: np.ndarray, levels: int) -> list[np.ndarray]:
 def _along(frames: np.ndarray, settings: LucasKanadeSettings) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     # Never quite zero, or the sweeps would meet denormal numbers, which are slow.
     by_step = np.maximum(np.exp(-1 / settings.reach - np.arange(256) / settings.contrast), 1e-3).astype(np.float32)
-    later, room = _pyramid(frames[0], settings.levels), np.empty(8 * frames[0].size + packed_size(*frames[0].shape), np.float32)
+    later, room = (
+        _pyramid(frames[0], settings.levels),
+        np.empty(8 * frames[0].size + packed_size(*frames[0].shape), np.float32),
+    )
     for frame in frames[1:]:
         earlier, later = later, _pyramid(frame, settings.levels)
         u = v = np.zeros((1, 1), np.float32)

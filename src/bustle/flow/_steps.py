@@ -105,9 +105,9 @@ def iterate(
     limit, theta, step, epsilon = np.float32(weights[0]), np.float32(weights[1]), np.float32(weights[2]), weights[3]
     pitch, bands = planes.shape[2], -(-height // TILE_ROWS)
     has_right, moved = (np.arange(pitch) < width - 1).astype(np.float32), np.zeros(pitch, np.float32)
-    # Each tile's last squared change, inside a border.
+    # Each tile's last squared change a pixel, inside a border.
     changes = np.full((bands + 2, pitch // LANES + 2), -1, np.float32)
-    changes[1:-1, 1:-1] = at_rest = np.float32((rest * epsilon) ** 2 * TILE_ROWS * LANES)
+    changes[1:-1, 1:-1] = at_rest = np.float32((rest * epsilon) ** 2)
     columns, counts, updated = np.empty((bands, pitch // LANES), np.int64), np.empty(bands, np.int64), 0
     for _ in range(most):
         for band in range(bands):
@@ -119,10 +119,10 @@ def iterate(
                 own, bottom = columns[band, : counts[band]], min(top + TILE_ROWS, height + 1)
                 _primal(planes, top, bottom, own, limit, theta, moved)
                 for x in own:
-                    changes[band + 1, x // LANES + 1] = tile = total(load(moved, x))
-                    change += tile
+                    tile, pixels = total(load(moved, x)), min(width - x, LANES) * (bottom - top)
+                    changes[band + 1, x // LANES + 1] = tile / np.float32(pixels)
+                    change, updated = change + tile, updated + pixels
                     store(moved, x, spread(0))
-                updated += len(own) * LANES * (bottom - top)
             if band:
                 behind = columns[band - 1, : counts[band - 1]]
                 _dual(planes, top - TILE_ROWS, min(top, height + 1), behind, height, has_right, step)

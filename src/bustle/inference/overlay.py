@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from bustle.tasks.watch import Finding, Moment
 from bustle.video import Frame
+from bustle.video._canvas import Canvas, Colour, Patch
 
 _CALM, _ALERT, _WARM = (20, 130, 70), (215, 30, 30), (255, 210, 0)
 
@@ -20,48 +21,44 @@ def _font(size: int) -> Any:
 
 
 @lru_cache(maxsize=1024)
-def _tag(text: str, size: int, colour: tuple[int, int, int]) -> Image.Image:
+def _tag(text: str, size: int, colour: Colour) -> Patch:
     """Text is slow to draw, and mostly the same from frame to frame."""
     tag = Image.new("RGB", (round(_font(size).getlength(text)) + 4, size + 5), colour)
     ImageDraw.Draw(tag).text((2, 1), text, "white", _font(size))
-    return tag
+    return Patch(np.asarray(tag))
 
 
 class Overlay:
     def __init__(self, classes: Sequence[str], normal: int | None, threshold: float, stamp: str = "") -> None:
         self._classes, self._normal, self._threshold, self._stamp = classes, normal, threshold, stamp
 
-    def _caption(self, finding: Finding) -> tuple[str, tuple[int, int, int]]:
+    def _caption(self, finding: Finding) -> tuple[str, Colour]:
         if self._normal is not None and finding.score <= self._threshold:
             return f"{self._classes[self._normal]} {1 - finding.score:.0%}", _CALM
         return f"{self._classes[finding.label]} {finding.score:.0%}", _CALM if self._normal is None else _ALERT
 
-    def _heat(self, picture: Image.Image, heat: np.ndarray) -> None:
+    def _heat(self, canvas: Canvas, heat: np.ndarray) -> None:
         """Yellow a little under the threshold, and red from there up."""
-        excess = ndimage.maximum_filter(heat, 3) - self._threshold  # A single cell would be easy to miss.
-        if excess.max() > -0.2:
-            alpha, redness = 150 * np.clip(1 + excess / 0.2, 0, 1), np.clip(1 + excess / 0.05, 0, 1)[..., None]
-            tint = np.dstack([redness * _ALERT + (1 - redness) * _WARM, alpha]).astype(np.uint8)
-            layer = Image.fromarray(tint).resize(picture.size, Image.Resampling.BILINEAR)
-            picture.paste(layer, mask=layer)
+        if heat.max() > self._threshold - 0.2:
+            excess = ndimage.maximum_filter(heat, 3) - self._threshold  # A single cell would be easy to miss.
+            opacity, redness = 0.6 * np.clip(1 + excess / 0.2, 0, 1), np.clip(1 + excess / 0.05, 0, 1)[..., None]
+            canvas.tint(redness * _ALERT + (1 - redness) * _WARM, opacity)
 
-    def draw(self, frame: Frame, moment: Moment | None) -> np.ndarray:
-        picture = Image.fromarray(frame.rgb())
-        size = max(picture.height // 28, 10)
+    def draw(self, frame: Frame, moment: Moment | None) -> Canvas:
+        canvas = frame.canvas()
+        size = max(canvas.height // 28, 10)
         if moment and moment.heat is not None:
-            self._heat(picture, moment.heat)
+            self._heat(canvas, moment.heat)
         shown = [boxes for since, boxes in moment.boxes_xyxy if since <= frame.time] if moment else []
         # Alerts last, so that they lie on top.
         for finding in sorted(moment.findings if moment else [], key=lambda finding: finding.score):
             text, colour = self._caption(finding)
             if finding.group is None:
-                picture.paste(_tag(text, size, colour))
+                canvas.paste(_tag(text, size, colour), 0, 0)
             elif shown and finding.group in shown[-1]:
-                box, tag = shown[-1][finding.group].tolist(), _tag(f"{finding.group} {text}", size, colour)
-                ImageDraw.Draw(picture).rectangle(box, outline=colour, width=max(picture.height // 180, 1))
-                picture.paste(
-                    tag, (max(min(round(box[0]), picture.width - tag.width), 0), max(round(box[1]) - tag.height, 0))
-                )
+                box, tag = shown[-1][finding.group], _tag(f"{finding.group} {text}", size, colour)
+                canvas.outline(box, colour, canvas.height // 180)
+                canvas.paste(tag, box[0], box[1] - tag.height)
         if self._stamp:
-            picture.paste(tag := _tag(self._stamp, size, (0, 0, 0)), (0, picture.height - tag.height))
-        return np.asarray(picture)
+            canvas.paste(_tag(self._stamp, size, (0, 0, 0)), 0, canvas.height)
+        return canvas

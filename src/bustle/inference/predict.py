@@ -14,6 +14,9 @@ from bustle.tasks.events import Event, EventLog
 from bustle.tasks.recipe import AlarmRule
 from bustle.tasks.watch import Moment, Watcher
 from bustle.video import Frame
+from bustle.video._canvas import Canvas
+
+ANNOTATED_CRF = 26
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def annotate(path: Path, frames: Iterable[Frame], moments: Iterator[Moment], ove
     first = next(remaining)
     clock = video.Resampler(fps := 1 / first.duration)
 
-    def pictures() -> Iterator[np.ndarray]:
+    def pictures() -> Iterator[Canvas]:
         moment = next(moments, None)
         for frame in itertools.chain([first], remaining):
             while moment and moment.end <= frame.time + 1e-6 and (later := next(moments, None)):
@@ -68,7 +71,7 @@ def annotate(path: Path, frames: Iterable[Frame], moments: Iterator[Moment], ove
             if repeats := clock.repeats(frame):
                 yield from [overlay.draw(frame, moment)] * repeats
 
-    video.write(path, pictures(), fps=fps, crf=23, comment=comment)
+    video.write(path, pictures(), fps=fps, crf=ANNOTATED_CRF, comment=comment, quick=True)
 
 
 def noting(moments: Iterable[Moment], *listeners: Callable[[Moment], None]) -> Iterator[Moment]:

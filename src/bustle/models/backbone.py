@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bustle.errors import BustleError, unknown
+from bustle.models.folding import folded
 
 
 def create(name: str, pretrained: bool, **options: Any) -> Any:
@@ -32,6 +33,11 @@ class Backbone(nn.Module):
         fixed = config.get("fixed_input_size") and not getattr(self.network, "dynamic_img_size", False)
         self._only_size = config["input_size"][1:] if fixed else None
         self._mean, self._std = (torch.tensor(config[key])[:, None, None] for key in ("mean", "std"))
+
+    def fold(self) -> None:
+        """For a backbone that is on the CPU, in evaluation mode, and will not be trained or saved."""
+        example = torch.randn(1, 3, *self._only_size or (128, 128), generator=torch.Generator().manual_seed(0))
+        self.network = folded(self.network, example).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """RGB (N, 3, S, S) between 0 and 1 -> the pooled features (N, D), and their map (N, C, h, w)."""

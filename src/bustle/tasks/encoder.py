@@ -33,7 +33,12 @@ class FrozenEncoder:
         """Covers the weights too, so that someone else's run cannot put its features in place of ours."""
         return key_of(self.spec, code_key(self.spec), content_key(self.weights))
 
-    def load(self, device: str) -> nn.Module:
+    def load(self, device: str, *, fold: bool = True) -> nn.Module:
+        from bustle.models.backbone import Backbone
+
         module = build(self.spec, pretrained=False)
         module.load_state_dict(load_file(self.weights))
-        return module.to(device).eval()
+        for part in list(module.eval().modules()):
+            if fold and isinstance(part, Backbone):
+                part.fold()
+        return module.to(device)

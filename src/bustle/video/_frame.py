@@ -4,12 +4,16 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from bustle.errors import BustleError
+
+if TYPE_CHECKING:
+    from bustle.video._canvas import Canvas
 
 _SMOOTH = "AREA"
 
@@ -32,9 +36,29 @@ class Frame:
             return _convert(self._picture, shape or self.shape)
         return crop(self.rgb(), box_xywh, shape)
 
-    def grey(self, shape: tuple[int, int] | None = None) -> np.ndarray:
-        """uint8 (H, W)."""
-        return _convert(self._picture, shape or self.shape, "gray")
+    def grey(self, shape: tuple[int, int] | None = None, out: np.ndarray | None = None) -> np.ndarray:
+        """uint8 (H, W), written to `out` if that is given."""
+        picture, shape = self._picture, shape or self.shape
+        out = np.empty(shape, np.uint8) if out is None else out
+        if picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG and _is_shown_as(picture, shape):
+            from bustle.video._luma import to_full_range
+
+            to_full_range(np.frombuffer(memoryview(luma := picture.planes[0]), np.uint8), luma.line_size, out)
+        else:
+            out[:] = _convert(picture, shape, "gray")
+        return out
+
+    def canvas(self) -> "Canvas":
+        """A copy to draw on, which `write` takes."""
+        from bustle.video._canvas import Canvas
+
+        picture = self._picture
+        if picture.height % 2 or picture.width % 2 or not _is_shown_as(picture, self.shape):
+            picture = with_even_sides(self.rgb())
+        scaler = _scaler(threading.get_ident(), picture.width, picture.height, "canvas")
+        return Canvas(
+            scaler.reformat(picture, format="yuv420p", dst_colorspace="ITU601", dst_color_range="MPEG", threads=1)
+        )
 
     def repeats(self, other: "Frame") -> bool:
         """Whether the picture is exactly the other's, as when a camera has frozen."""
@@ -45,6 +69,13 @@ def crop(rgb: np.ndarray, box_xywh: Box, shape: tuple[int, int] | None = None) -
     (height, width, _), (x, y, w, h) = rgb.shape, box_xywh
     part = np.ascontiguousarray(rgb[_span(y, h, height), _span(x, w, width)])
     return _convert(av.VideoFrame.from_ndarray(part, format="rgb24"), shape) if shape else part
+
+
+def with_even_sides(rgb: np.ndarray) -> av.VideoFrame:
+    """An odd side grows by one pixel, which 4:2:0 needs."""
+    if rgb.shape[0] % 2 or rgb.shape[1] % 2:
+        rgb = np.pad(rgb, [(0, rgb.shape[0] % 2), (0, rgb.shape[1] % 2), (0, 0)], mode="edge")
+    return av.VideoFrame.from_ndarray(rgb, format="rgb24")
 
 
 @lru_cache(maxsize=256)
@@ -60,6 +91,10 @@ def _span(start: float, length: float, size: int) -> slice:
 
 def _quarter_turns(picture: av.VideoFrame) -> int:
     return round(picture.rotation / 90) % 4
+
+
+def _is_shown_as(picture: av.VideoFrame, shape: tuple[int, int]) -> bool:
+    return (picture.height, picture.width) == tuple(shape) and not _quarter_turns(picture)
 
 
 def _convert(picture: av.VideoFrame, shape: tuple[int, int], layout: str = "rgb24") -> np.ndarray:

@@ -5,38 +5,50 @@ import os
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import av
 import numpy as np
+from av.video.reformatter import Colorspace
 
 from bustle.files import atomic
+from bustle.video._frame import with_even_sides
+
+if TYPE_CHECKING:
+    from bustle.video._canvas import Canvas
+
+# A third of the time of "veryfast". These three tools are cheap, and win back most of what "ultrafast" loses in size.
+QUICK = {"preset": "ultrafast", "x264-params": "cabac=1:subme=1:deblock=0,0"}
 
 
 def write(
     path: str | os.PathLike[str],
-    frames: Iterable[np.ndarray],
+    frames: Iterable["np.ndarray | Canvas"],
     *,
     fps: float | Fraction,
     crf: int = 20,
     comment: str = "",
+    quick: bool = False,
 ) -> None:
-    """Write uint8 RGB frames (H, W, 3). An odd side grows by one pixel, which 4:2:0 needs."""
-    remaining = iter(frames)
-    first = next(remaining, None)
+    """Write uint8 RGB frames (H, W, 3), or canvases. An odd side grows by one pixel.
+
+    `quick` is for a copy that is only looked at: it encodes faster and on threads of its own, into a larger file.
+    """
+    pictures = (with_even_sides(frame) if isinstance(frame, np.ndarray) else frame.picture() for frame in frames)
+    first = next(pictures, None)
     if first is None:
         raise ValueError("a video needs at least one frame")
-    padding = [(0, first.shape[0] % 2), (0, first.shape[1] % 2), (0, 0)]
     with atomic(Path(path)) as partial, av.open(f"file:{partial}", "w") as container:
         container.metadata["comment"] = comment
         stream = container.add_stream(
             "libx264",
             rate=Fraction(fps).limit_denominator(1001),
-            options={"crf": str(crf), "preset": "veryfast"},
+            options={"crf": str(crf)} | (QUICK if quick else {"preset": "veryfast"}),
         )
-        stream.height, stream.width = (side + side % 2 for side in first.shape[:2])
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.thread_count = 1  # The same bytes on any number of cores.
-        for frame in itertools.chain([first], remaining):
-            even = np.pad(frame, padding, mode="edge") if any(extra for _, extra in padding) else frame
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+        stream.height, stream.width, stream.pix_fmt = first.height, first.width, "yuv420p"
+        stream.codec_context.colorspace = Colorspace.ITU601  # Or players would take a large picture for BT.709.
+        # A fixed number gives the same bytes on any number of cores.
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", 4 if quick else 1
+        for picture in itertools.chain([first], pictures):
+            container.mux(stream.encode(picture))
         container.mux(stream.encode())

@@ -61,15 +61,19 @@ class Detector(Watcher):
         self.model.to(self.device)
 
     def _describe(self, frames: Tensor, flow: Tensor | None) -> Tensor:
-        # From pageable memory, large frames take longer to copy than to describe.
-        frames = frames.pin_memory() if self.device == "cuda" else frames
         return self.model.describe(frames.to(self.device, non_blocking=self.device == "cuda"), flow)
 
     def chunks(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[list[Described]]:
         """Descriptions, as many at a time as the model's forward pass takes."""
         model, chunk = self.model, LIVE_CHUNK if viewing.live else CHUNK
         described = self.sampling.described(
-            frames, self._describe, history=model.history, flow=model.flow, chunk=chunk, threads=viewing.threads
+            frames,
+            self._describe,
+            history=model.history,
+            flow=model.flow,
+            chunk=chunk,
+            threads=viewing.threads,
+            pinned=self.device == "cuda",
         )
         return with_context(described, model.reach, 1 if viewing.live else chunk)
 

@@ -64,16 +64,23 @@ class Sampling:
         if held and frame:
             yield held, frame.time + frame.duration
 
-    def inputs(self, frames: Sequence["Frame"], *, flow: LucasKanadeSettings | None) -> tuple[Tensor, Tensor | None]:
-        """Grey frames, and perhaps the flow between them, in pixels a step whatever their true spacing."""
-        grey = np.stack([frame.grey((self.height, self.width)) for frame in frames])
+    def inputs(
+        self, frames: Sequence["Frame"], *, flow: LucasKanadeSettings | None, pinned: bool = False
+    ) -> tuple[Tensor, Tensor | None]:
+        """Grey frames, and perhaps the flow between them, in pixels a step whatever their true spacing.
+
+        `pinned` is for a GPU: from pageable memory, large frames take longer to copy than to describe.
+        """
+        grey = torch.empty(len(frames), self.height, self.width, dtype=torch.uint8, pin_memory=pinned)
+        for frame, out in zip(frames, grey.numpy(), strict=True):
+            frame.grey((self.height, self.width), out)
         if not flow:
-            return torch.from_numpy(grey), None
-        fields = lucas_kanade(grey, flow, threads=1)
+            return grey, None
+        fields = lucas_kanade(grey.numpy(), flow, threads=1)
         if self.fps:
             steps = np.diff([frame.time for frame in frames]) * self.fps
             fields /= np.where(steps > 0, steps, 1).astype(np.float32)[:, None, None, None]
-        return torch.from_numpy(grey), torch.from_numpy(fields)
+        return grey, torch.from_numpy(fields)
 
     def described(
         self,
@@ -84,6 +91,7 @@ class Sampling:
         flow: LucasKanadeSettings | None,
         chunk: int,
         threads: int,
+        pinned: bool = False,
     ) -> Iterator[Described]:
         """One for each sampled frame. The first also stands for those before it, which had too little history."""
 
@@ -100,7 +108,7 @@ class Sampling:
         def work(item: tuple[list[tuple["Frame", float]], bool]) -> list[Described]:
             kept, first = item
             with torch.no_grad():
-                values = describe(*self.inputs([frame for frame, _ in kept], flow=flow))
+                values = describe(*self.inputs([frame for frame, _ in kept], flow=flow, pinned=pinned))
             starts = [frame.time for frame, _ in kept[history:]]
             starts[0] = kept[0][0].time if first else starts[0]
             return list(map(Described, starts, (end for _, end in kept[history:]), values))

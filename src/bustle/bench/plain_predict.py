@@ -1,0 +1,103 @@
+"""Prediction as a plain script does it: one window or frame after another, with the same model and the same scores.
+
+Each library spreads its own work over the cores. The networks are as their libraries build them.
+"""
+
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+import torch
+
+from bustle.bench.common import peer
+from bustle.data import frame_codec
+from bustle.data.feature_stage import encode_clip
+from bustle.inference.predict import ANNOTATED_CRF
+from bustle.parallel import cores
+from bustle.people.yolo import Yolo
+from bustle.tasks.anomaly.detector import Detector
+from bustle.tasks.clip_score import ClipScorer
+from bustle.tasks.group.score import GroupScorer
+from bustle.tasks.watch import Finding, Moment, Viewing, Watcher
+from bustle.video import Frame, Resampler
+from bustle.video._write import QUICK
+
+
+def _by_window(scorer: ClipScorer, frames: Iterator[Frame]) -> Iterator[Moment]:
+    blueprint, clock = scorer.classifiers[0].blueprint, Resampler(scorer.fps)
+    assert blueprint.encoder and scorer.fps
+    encoder, length = blueprint.encoder.load("cpu", fold=False), round(scorer.window * scorer.fps)
+    window, before = deque[bytes](maxlen=length), None
+    for count, frame in enumerate((one for one in frames for _ in range(clock.repeats(one))), 1):
+        window.append(frame_codec.encode(frame.rgb((blueprint.clip.size,) * 2)))
+        if count >= length and (count - length) % round(scorer.hop * scorer.fps) == 0:
+            scores = scorer.scores({"rgb": torch.from_numpy(encode_clip(window, blueprint.clip, encoder)[None])})[0]
+            if before is not None:
+                middle, mean = count / scorer.fps - scorer.window / 2, (before + scores) / 2
+                yield Moment(middle - scorer.hop, middle, mean, [Finding.of(mean, scorer.normal)])
+            before = scores
+
+
+def _by_span(scorer: GroupScorer, frames: Iterator[Frame]) -> Iterator[Moment]:
+    """On one thread of its own, the scorer is such a loop: it detects, and calls the model for each group."""
+    assert isinstance(scorer.detector, Yolo) and scorer.blueprint.encoder
+    plain = GroupScorer(scorer.classifiers, "cpu", Yolo(str(scorer.detector.path), threads=cores()))
+    plain.encoder = scorer.blueprint.encoder.load("cpu", fold=False)
+    return plain.watch(frames, Viewing(threads=1))
+
+
+def _by_frame(detector: Detector, frames: Iterator[Frame]) -> Iterator[Moment]:
+    model, sampling = detector.model, detector.sampling
+    described, heats = deque[Any](maxlen=2 * model.reach + 1), deque[Any](maxlen=2 * detector.smoothing + 1)
+    for (before, _), (frame, end) in itertools.pairwise(sampling.kept(frames)):
+        with torch.inference_mode():
+            described.append((frame.time, end, model.describe(*sampling.inputs([before, frame], flow=model.flow))))
+            if len(described) == described.maxlen:
+                heat = model(torch.cat([values for *_, values in described]))[0].numpy()
+                heats.append((*described[model.reach][:2], heat, heat.max()))
+        if len(heats) == heats.maxlen:
+            start, end, heat, peak = heats[detector.smoothing]
+            heat = detector.calibration(heat + np.mean([one[3] for one in heats]) - peak)
+            yield Moment(start, end, np.array([1 - heat.max(), heat.max()]), [Finding(1, heat.max())], heat)
+
+
+def _drawn(frame: Frame, moment: Moment | None) -> av.VideoFrame:
+    """The latest result, which spares holding frames back until their own is known."""
+    cv2, rgb, red = peer("cv2"), frame.rgb(), (215, 30, 30)
+    if moment and moment.heat is not None and moment.heat.max() > 0.3:
+        opacity = cv2.resize(np.clip(3 * (moment.heat - 0.3), 0, 0.6).astype(np.float32), frame.shape[::-1])
+        rgb = cv2.blendLinear(rgb, cv2.repeat(np.uint8([[red]]), *frame.shape), 1 - opacity, opacity)
+    for box in moment.boxes_xyxy[-1][1].values() if moment and moment.boxes_xyxy else ():
+        cv2.rectangle(rgb, box[:2].astype(int).tolist(), box[2:].astype(int).tolist(), red, 4)
+    cv2.putText(rgb, f"{moment.score if moment else 0:.0%}", (4, 28), cv2.FONT_HERSHEY_SIMPLEX, 1, red, 2)
+    return av.VideoFrame.from_numpy_buffer(rgb, format="rgb24")
+
+
+def plain_predict(watcher: Watcher, path: Path, annotated: Path | None) -> list[Moment]:
+    """For a default recipe's watcher on the CPU, and a video at a steady rate. It is encoded with our settings."""
+    moments: list[Moment] = []
+
+    def frames() -> Iterator[Frame]:
+        with ExitStack() as files:
+            source = files.enter_context(av.open(path))
+            (stream := source.streams.video[0]).thread_type = "AUTO"
+            fps, shape = float(stream.guessed_rate or 0), (stream.height, stream.width)
+            if annotated:
+                copy = files.enter_context(av.open(annotated, "w"))
+                out = copy.add_stream("libx264", stream.guessed_rate, options=QUICK | {"crf": str(ANNOTATED_CRF)})
+                out.height, out.width, out.thread_type = *shape, "FRAME"
+                files.callback(lambda: copy.mux(out.encode()))
+            for index, picture in enumerate(source.decode(stream)):
+                yield (frame := Frame(index, index / fps, 1 / fps, shape, picture))
+                if annotated:
+                    copy.mux(out.encode(_drawn(frame, moments[-1] if moments else None)))
+
+    loop: Any = {ClipScorer: _by_window, GroupScorer: _by_span, Detector: _by_frame}[type(watcher)]
+    for moment in loop(watcher, frames()):
+        moments.append(moment)
+    return moments

@@ -1,0 +1,86 @@
+"""Drawing straight onto YUV 4:2:0, as decoders give it and encoders take it. That spares two conversions a frame."""
+
+import av
+import numpy as np
+from numba import njit
+
+Colour = tuple[int, int, int]
+# BT.601 with limited range.
+_FROM_RGB = np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112], [112, -93.786, -18.214]]).T / 255
+_BLACK = np.array([16, 128, 128])
+
+
+def _yuv(rgb: np.ndarray) -> np.ndarray:
+    return rgb @ _FROM_RGB + _BLACK
+
+
+class Patch:
+    """A small opaque picture, from uint8 RGB (H, W, 3). An odd side grows by one pixel."""
+
+    def __init__(self, rgb: np.ndarray) -> None:
+        yuv = _yuv(np.pad(rgb, [(0, rgb.shape[0] % 2), (0, rgb.shape[1] % 2), (0, 0)], mode="edge"))
+        self.height, self.width = yuv.shape[:2]
+        halved = yuv.reshape(self.height // 2, 2, -1, 2, 3).mean((1, 3))
+        self.planes = [np.rint(plane).astype(np.uint8) for plane in (yuv[..., 0], halved[..., 1], halved[..., 2])]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _blend(plane: np.ndarray, values: np.ndarray, opacity: np.ndarray, down: np.ndarray, across: np.ndarray) -> None:
+    """Bilinearly. `down` and `across` hold the first pixel past each cell's middle, then the plane's size."""
+    rows, columns = opacity.shape
+    for row in range(rows + 1):
+        top, bottom, above, below = down[row - 1] if row else 0, down[row], max(row - 1, 0), min(row, rows - 1)
+        for column in range(columns + 1):
+            left, right = across[column - 1] if column else 0, across[column]
+            before, after = max(column - 1, 0), min(column, columns - 1)
+            if opacity[above, before] + opacity[above, after] + opacity[below, before] + opacity[below, after] == 0:
+                continue
+            for y in range(top, bottom):
+                lower = (y - top + 0.5) / (bottom - top)
+                a = opacity[above, before] + lower * (opacity[below, before] - opacity[above, before])
+                b = opacity[above, after] + lower * (opacity[below, after] - opacity[above, after])
+                c = values[above, before] + lower * (values[below, before] - values[above, before])
+                d = values[above, after] + lower * (values[below, after] - values[above, after])
+                for x in range(left, right):
+                    far = (x - left + 0.5) / (right - left)
+                    plane[y, x] = plane[y, x] * (1 - a - far * (b - a)) + c + far * (d - c) + 0.5
+
+
+class Canvas:
+    """A frame's own copy, with even sides. Whatever is drawn past an edge is cut off."""
+
+    def __init__(self, picture: av.VideoFrame) -> None:
+        self.height, self.width = picture.height, picture.width
+        self._pixels = np.empty((self.height * 3 // 2, self.width), np.uint8)
+        self._planes = [self._pixels[: self.height], *self._pixels[self.height :].reshape(2, self.height // 2, -1)]
+        for own, plane in zip(self._planes, picture.planes, strict=True):
+            own[:] = np.ndarray(own.shape, np.uint8, memoryview(plane), strides=(plane.line_size, 1))
+
+    def picture(self) -> av.VideoFrame:
+        return av.VideoFrame.from_numpy_buffer(self._pixels, format="yuv420p")
+
+    def _parts(self, left: float, top: float, right: float, bottom: float) -> list[np.ndarray]:
+        """Of each plane, on the grid of the colour planes."""
+        x1, y1, x2, y2 = (max(int(edge // 2), 0) for edge in (left, top, right, bottom))
+        return [plane[k * y1 : k * y2, k * x1 : k * x2] for plane, k in zip(self._planes, (2, 1, 1), strict=True)]
+
+    def paste(self, patch: Patch, left: float, top: float) -> None:
+        """A patch that would stick out is moved in."""
+        left, top = max(min(left, self.width - patch.width), 0), max(min(top, self.height - patch.height), 0)
+        for part, own in zip(self._parts(left, top, left + patch.width, top + patch.height), patch.planes, strict=True):
+            part[:] = own[: part.shape[0], : part.shape[1]]
+
+    def outline(self, box_xyxy: np.ndarray, colour: Colour, thickness: int) -> None:
+        (x1, y1, x2, y2), yuv, t = box_xyxy.tolist(), _yuv(np.array(colour)).round(), max(thickness, 2)
+        for side in ((x1, y1, x2, y1 + t), (x1, y2 - t, x2, y2), (x1, y1, x1 + t, y2), (x2 - t, y1, x2, y2)):
+            for part, value in zip(self._parts(*side), yuv, strict=True):
+                part[:] = value
+
+    def tint(self, rgb: np.ndarray, opacity: np.ndarray) -> None:
+        """Stretch a coarse map of colours (h, w, 3) and their opacities, from 0 to 1, over the whole picture."""
+        for plane, values in zip(self._planes, np.moveaxis(_yuv(rgb), 2, 0), strict=True):
+            edges = (
+                np.minimum(np.rint((np.arange(cells + 1) + 0.5) * size / cells), size).astype(np.int64)
+                for cells, size in zip(opacity.shape, plane.shape, strict=True)
+            )
+            _blend(plane, values * opacity, opacity.astype(np.float64), *edges)
