@@ -18,6 +18,7 @@ from bustle.bench.common import peer
 from bustle.data import frame_codec
 from bustle.data.feature_stage import encode_clip
 from bustle.inference.predict import ANNOTATED_CRF
+from bustle.models import cells
 from bustle.parallel import cores
 from bustle.people.yolo import Yolo
 from bustle.tasks.anomaly.detector import Detector
@@ -56,9 +57,10 @@ def _by_frame(detector: Detector, frames: Iterator[Frame]) -> Iterator[Moment]:
     described, heats = deque[Any](maxlen=2 * model.reach + 1), deque[Any](maxlen=2 * detector.smoothing + 1)
     for (before, _), (frame, end) in itertools.pairwise(sampling.kept(frames)):
         with torch.inference_mode():
-            described.append((frame.time, end, model.describe(*sampling.inputs([before, frame], flow=model.flow))))
+            values = cells.describe(*sampling.inputs([before, frame], flow=model.flow), plainly=True)
+            described.append((frame.time, end, values))
             if len(described) == described.maxlen:
-                heat = model(torch.cat([values for *_, values in described]))[0].numpy()
+                heat = model(torch.cat([one[2] for one in described]))[0].numpy()
                 heats.append((*described[model.reach][:2], heat, heat.max()))
         if len(heats) == heats.maxlen:
             start, end, heat, peak = heats[detector.smoothing]

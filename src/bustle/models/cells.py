@@ -1,10 +1,13 @@
 """Motion and look on a grid of small cells, and following a cell's content through time."""
 
 import math
+from functools import reduce
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+from bustle.models._cell_sums import cell_means
 
 CELL = 4  # Pixels.
 DIRECTIONS = 16
@@ -12,9 +15,20 @@ DIRECTIONS = 16
 VELOCITY, TEXTURE, CHANGE, GREY, EDGES = slice(0, 2), slice(2, 3), slice(3, 4), slice(4, 5), slice(5, 9)
 
 
-def describe(frames: Tensor, flow: Tensor | None) -> Tensor:
+def describe(frames: Tensor, flow: Tensor | None, *, plainly: bool = False) -> Tensor:
     """uint8 grey (T, H, W) and flow (T-1, H, W, 2) -> (T-1, 9, H/4, W/4)."""
     assert flow is not None
+    if plainly or torch.compiler.is_exporting():
+        means = plain_means(frames, flow)
+    else:
+        means = torch.from_numpy(cell_means(frames.contiguous().numpy(), flow.contiguous().numpy(), CELL))
+    return torch.cat(
+        [means[:, VELOCITY] / means[:, TEXTURE], means[:, TEXTURE.start : EDGES.start], means[:, EDGES].sqrt()], 1
+    )
+
+
+def plain_means(frames: Tensor, flow: Tensor) -> Tensor:
+    """Each cell's mean of each channel, with the velocity weighted by the texture. This form can be exported."""
     grey = frames[:, None].float()
     padded = F.pad(grey[:-1], (1, 1, 1, 1), mode="replicate")
     dx, dy = (padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]) / 2, (padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]) / 2
@@ -22,14 +36,24 @@ def describe(frames: Tensor, flow: Tensor | None) -> Tensor:
     trust = energy / (energy + 50) + 1e-3  # Flow is known only where there is texture.
     u, v = flow[:, None, ..., 0], flow[:, None, ..., 1]
     planes = (u * trust, v * trust, trust, (grey[1:] - grey[:-1]).abs(), grey[:-1])
-    u, v, trust, change, grey = (_cell_means(plane) for plane in planes)
-    edges = [_cell_means(plane.abs()).sqrt() for plane in (dx, dy, dx + dy, dx - dy)]
-    return torch.cat([u / trust, v / trust, trust, change, grey, *edges], 1)
+    edges = (plane.abs() for plane in (dx, dy, dx + dy, dx - dy))
+    return torch.cat([_means_of(plane) for plane in (*planes, *edges)], 1)
 
 
-def _cell_means(plane: Tensor) -> Tensor:
+def _means_of(plane: Tensor) -> Tensor:
     # Rows first: a sum over whole rows runs on vectors, which pooling does not.
     return plane.unflatten(2, (-1, CELL)).sum(3).unflatten(3, (-1, CELL)).sum(4) / CELL**2
+
+
+def box_means(values: Tensor, rows: int, columns: int) -> Tensor:
+    """Over the cells around each, of those that exist. Sums of shifted maps are several times as fast as pooling."""
+
+    def sums(of: Tensor) -> Tensor:
+        (height, width), padded = of.shape[-2:], F.pad(of, (columns // 2,) * 2 + (rows // 2,) * 2)
+        down = reduce(torch.add, (padded[..., y : y + height, :] for y in range(rows)))
+        return reduce(torch.add, (down[..., x : x + width] for x in range(columns)))
+
+    return sums(values) / sums(torch.ones_like(values[:1, :1]))
 
 
 def speed_of(velocity: Tensor) -> Tensor:

@@ -56,7 +56,7 @@ class Places(Normality):
         looks = torch.cat([described[:, EDGES] - self.empty[1:], brighter.relu().sqrt(), (-brighter).relu().sqrt()], 1)
         moving = (cells.speed_of(described[:, VELOCITY]) / 0.25).clamp(max=1)
         moving = moving * (described[:, CHANGE][:, 0] / 3).clamp(max=1)
-        upright = F.avg_pool2d(looks, (5, 3), 1, (2, 1), count_include_pad=False)  # As a person is.
+        upright = cells.box_means(looks, 5, 3)  # As a person is.
         return upright.permute(0, 2, 3, 1), moving
 
     def _cues(self, described: Tensor) -> Tensor:

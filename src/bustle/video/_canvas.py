@@ -25,25 +25,27 @@ class Patch:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _blend(plane: np.ndarray, values: np.ndarray, opacity: np.ndarray, down: np.ndarray, across: np.ndarray) -> None:
-    """Bilinearly. `down` and `across` hold the first pixel past each cell's middle, then the plane's size."""
-    rows, columns = opacity.shape
-    for row in range(rows + 1):
-        top, bottom, above, below = down[row - 1] if row else 0, down[row], max(row - 1, 0), min(row, rows - 1)
-        for column in range(columns + 1):
-            left, right = across[column - 1] if column else 0, across[column]
-            before, after = max(column - 1, 0), min(column, columns - 1)
-            if opacity[above, before] + opacity[above, after] + opacity[below, before] + opacity[below, after] == 0:
-                continue
-            for y in range(top, bottom):
-                lower = (y - top + 0.5) / (bottom - top)
-                a = opacity[above, before] + lower * (opacity[below, before] - opacity[above, before])
-                b = opacity[above, after] + lower * (opacity[below, after] - opacity[above, after])
-                c = values[above, before] + lower * (values[below, before] - values[above, before])
-                d = values[above, after] + lower * (values[below, after] - values[above, after])
-                for x in range(left, right):
-                    far = (x - left + 0.5) / (right - left)
-                    plane[y, x] = plane[y, x] * (1 - a - far * (b - a)) + c + far * (d - c) + 0.5
+def _between(pixel: int, pixels: int, cells: int) -> tuple[int, int, np.float32]:
+    """The two cells around a pixel, and the second one's weight."""
+    position = min(max((pixel + 0.5) * cells / pixels - 0.5, 0.0), cells - 1.0)
+    return int(position), min(int(position) + 1, cells - 1), np.float32(position - int(position))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _blend(plane: np.ndarray, values: np.ndarray, opacity: np.ndarray) -> None:
+    """`values` have been multiplied by `opacity`. Both are stretched bilinearly."""
+    (height, width), (rows, columns) = plane.shape, opacity.shape
+    kept, added = np.empty((rows, width), np.float32), np.empty((rows, width), np.float32)
+    for x in range(width):
+        left, right, far = _between(x, width, columns)
+        for row in range(rows):
+            kept[row, x] = 1 - opacity[row, left] - far * (opacity[row, right] - opacity[row, left])
+            added[row, x] = 0.5 + values[row, left] + far * (values[row, right] - values[row, left])
+    for y in range(height):
+        top, bottom, far = _between(y, height, rows)
+        line, a, b, c, d = plane[y], kept[top], kept[bottom], added[top], added[bottom]
+        for x in range(width):
+            line[x] = np.int32(np.float32(line[x]) * (a[x] + far * (b[x] - a[x])) + c[x] + far * (d[x] - c[x]))
 
 
 class Canvas:
@@ -79,8 +81,4 @@ class Canvas:
     def tint(self, rgb: np.ndarray, opacity: np.ndarray) -> None:
         """Stretch a coarse map of colours (h, w, 3) and their opacities, from 0 to 1, over the whole picture."""
         for plane, values in zip(self._planes, np.moveaxis(_yuv(rgb), 2, 0), strict=True):
-            edges = (
-                np.minimum(np.rint((np.arange(cells + 1) + 0.5) * size / cells), size).astype(np.int64)
-                for cells, size in zip(opacity.shape, plane.shape, strict=True)
-            )
-            _blend(plane, values * opacity, opacity.astype(np.float64), *edges)
+            _blend(plane, values * opacity, opacity)

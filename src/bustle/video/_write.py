@@ -17,8 +17,8 @@ from bustle.video._frame import with_even_sides
 if TYPE_CHECKING:
     from bustle.video._canvas import Canvas
 
-# A third of the time of "veryfast". These three tools are cheap, and win back most of what "ultrafast" loses in size.
-QUICK = {"preset": "ultrafast", "x264-params": "cabac=1:subme=1:deblock=0,0"}
+# A third of the time of "veryfast". These two tools are cheap, and win back some of what "ultrafast" loses.
+QUICK = {"preset": "ultrafast", "x264-params": "cabac=1:deblock=0,0"}
 
 
 def write(
