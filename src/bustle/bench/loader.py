@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +50,7 @@ def _seconds(epoch: Epoch, files: Sequence[Path]) -> dict[str, float]:
     return {state: float(np.median(own)) for state, own in taken.items()}
 
 
-def _rows(clips: Sequence[Clip], modality: str, peers: dict[str, Epoch], files: Sequence[Path]) -> Iterator[Row]:
+def _rows(clips: Sequence[Clip], modality: str, peers: Mapping[str, Epoch], files: Sequence[Path]) -> Iterator[Row]:
     entry = FORM.frames_entry if modality == "rgb" else FORM.flow_entry
     with one_core():
         ours = _seconds(_ours(clips, modality), [entry(clip.source) for clip in clips])

@@ -73,7 +73,7 @@ def _drawn(frame: Frame, moment: Moment | None) -> av.VideoFrame:
     cv2, rgb, red = peer("cv2"), frame.rgb(), (215, 30, 30)
     if moment and moment.heat is not None and moment.heat.max() > 0.3:
         opacity = cv2.resize(np.clip(3 * (moment.heat - 0.3), 0, 0.6).astype(np.float32), frame.shape[::-1])
-        rgb = cv2.blendLinear(rgb, cv2.repeat(np.uint8([[red]]), *frame.shape), 1 - opacity, opacity)
+        rgb = cv2.blendLinear(rgb, cv2.repeat(np.array([[red]], np.uint8), *frame.shape), 1 - opacity, opacity)
     for box in moment.boxes_xyxy[-1][1].values() if moment and moment.boxes_xyxy else ():
         cv2.rectangle(rgb, box[:2].astype(int).tolist(), box[2:].astype(int).tolist(), red, 4)
     cv2.putText(rgb, f"{moment.score if moment else 0:.0%}", (4, 28), cv2.FONT_HERSHEY_SIMPLEX, 1, red, 2)

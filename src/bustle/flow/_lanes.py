@@ -98,9 +98,9 @@ def _define(function: Any, instruction: Any) -> None:
     unary: Any = intrinsic(lambda _, a: (_lanes(a), generate))
     binary: Any = intrinsic(lambda _, a, b: (_lanes(a, b), generate))
     if function in (operator.neg, math.sqrt):
-        overload(function)(lambda a: (lambda a: unary(a)) if a == _lanes else None)
+        overload(function, target="cpu")(lambda a: (lambda a: unary(a)) if a == _lanes else None)
     else:
-        overload(function)(lambda a, b: (lambda a, b: binary(a, b)) if _lanes in (a, b) else None)
+        overload(function, target="cpu")(lambda a, b: (lambda a, b: binary(a, b)) if _lanes in (a, b) else None)
 
 
 def _call(builder: Any, name: str, vector: Any) -> Any:

@@ -37,7 +37,7 @@ class Backbone(nn.Module):
     def fold(self) -> None:
         """For a backbone that is on the CPU, in evaluation mode, and will not be trained or saved."""
         example = torch.randn(1, 3, *self._only_size or (128, 128), generator=torch.Generator().manual_seed(0))
-        self.network = folded(self.network, example).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = folded(self.network, example).to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """RGB (N, 3, S, S) between 0 and 1 -> the pooled features (N, D), and their map (N, C, h, w)."""

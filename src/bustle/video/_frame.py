@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from bustle.errors import BustleError
 
@@ -57,7 +57,9 @@ class Frame:
             picture = with_even_sides(self.rgb())
         scaler = _scaler(threading.get_ident(), picture.width, picture.height, "canvas")
         return Canvas(
-            scaler.reformat(picture, format="yuv420p", dst_colorspace="ITU601", dst_color_range="MPEG", threads=1)
+            scaler.reformat(
+                picture, format="yuv420p", dst_colorspace=Colorspace.ITU601, dst_color_range=ColorRange.MPEG, threads=1
+            )
         )
 
     def repeats(self, other: "Frame") -> bool:
