@@ -69,13 +69,13 @@ def _film(clips: Sequence[Path], home: Path) -> None:
     _repeat(home / "part.mp4", home / "long.mp4")
 
 
-def _trained(task: str, home: Path, overrides: Sequence[str]) -> Path:
+def _trained(task: str, clips: Path, out: Path, overrides: Sequence[str]) -> Path:
     words = [f"task={task}", "wandb.mode=disabled", "machine.device=cpu", *_TASKS[task]]
     words += [word for word in overrides if _ONLY_FOR.get(word.lstrip("+").partition(".")[0], task) == task]
     with contextlib.redirect_stdout(io.StringIO()):
-        if main(["train", "--data", str(home / "clips"), "--out", str(home / task), "--fresh", *words]):
+        if main(["train", "--data", str(clips), "--out", str(out), *words]):
             raise BustleError(f"The benchmark's model for task={task} could not be trained.")
-    return home / task
+    return out
 
 
 def _command(*words: object) -> tuple[float, list[int]]:
@@ -121,4 +121,5 @@ def run(setting: Setting) -> Iterator[Row]:
         if not (home / "long.mp4").exists():
             _film(clips, home)
         for task in _TASKS:
-            yield from _rows(task, _trained(task, home, setting.overrides), home)
+            with TemporaryDirectory(dir=home) as scratch:
+                yield from _rows(task, _trained(task, home / "clips", Path(scratch, task), setting.overrides), home)
