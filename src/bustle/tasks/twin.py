@@ -1,16 +1,13 @@
 """Whether a network trains through a twin with fused layers, and making that twin."""
 
-import ctypes
-import platform
 from functools import cache
 
-import numpy as np
-import psutil
 from torch import nn
+
+from bustle.tasks.heap import keep_freed_memory
 
 # Compiling the fused kernels takes seconds, and each step then saves tens of milliseconds.
 STEPS_TO_PAY_BACK = 200
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 @cache
@@ -32,15 +29,6 @@ def can_fuse(network: nn.Module, device: str, precision: str) -> bool:
 
 def should_fuse(network: nn.Module, device: str, precision: str, steps: int) -> bool:
     return steps >= STEPS_TO_PAY_BACK and can_fuse(network, device, precision)
-
-
-@cache
-def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the system, and the next step then pays a page fault for every 4 kB."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_MMAP_MAX, 0)
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, -1)
-        np.empty(psutil.virtual_memory().total // 2, np.uint8)  # Never touched. NumPy marks that heap for huge pages.
 
 
 def twin_of(network: nn.Module, device: str) -> nn.Module:
