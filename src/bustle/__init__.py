@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,13 @@ if TYPE_CHECKING:
     from bustle.inference.model import Model
 
 __version__ = "0.1.0"
+
+# Both report usage by default, and read this only once, when they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Numba keeps kernels beside their source, or else in the home folder. In a container it may be able to write neither.
+if os.environ.get("BUSTLE_CACHE") and not os.access(__path__[0], os.W_OK):
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(os.environ["BUSTLE_CACHE"], "numba").expanduser()))
 
 
 def load(run: str | os.PathLike[str], *overrides: str, config_dir: str | os.PathLike[str] | None = None) -> "Model":

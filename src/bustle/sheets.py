@@ -1,11 +1,14 @@
 """Sheets: reading them as people save them, and writing them so that a spreadsheet runs nothing."""
 
 import csv
-import io
+import itertools
+import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TextIO
 
 from bustle.errors import BustleError
 from bustle.files import atomic
@@ -13,6 +16,7 @@ from bustle.files import atomic
 MAX_BYTES = 256 * 2**20
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # Rows, to allow for a title and notes above it.
+_OTHER_WORKBOOKS = {".xls", ".xlsb", ".ods", ".numbers"}
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -20,40 +24,59 @@ class NoSuchTable(BustleError):
     """No row names the columns that were asked for."""
 
 
-def read_text(path: Path) -> str:
+def _require_readable(path: Path) -> None:
     if path.stat().st_size > MAX_BYTES:
         raise BustleError(f"{path}: label files are limited to {MAX_BYTES // 2**20} MB.")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BustleError(f"{path} is not UTF-8 text. In Excel, save it as .xlsx or as 'CSV UTF-8'.") from error
+    if not path.is_file():
+        raise BustleError(f"{path} is not a file.")
+
+
+def _open(path: Path) -> TextIO:
+    """Any Unicode text. Other bytes become U+FFFD, which matters only in a cell that is used."""
+    _require_readable(path)
+    with path.open("rb") as file:
+        return path.open(encoding=json.detect_encoding(file.read(4)), errors="replace")
+
+
+def read_text(path: Path) -> str:
+    with _open(path) as file:
+        return file.read()
+
+
+def require_unicode(where: str, cell: str) -> str:
+    """Excel's plain 'CSV' is in the code page of the machine that saved it, and does not say which that was."""
+    if "\ufffd" in cell:
+        raise BustleError(
+            f"{where}: '{cell}' is not UTF-8, so its letters are ambiguous. In Excel, save as .xlsx or as 'CSV UTF-8'."
+        )
+    return cell
 
 
 def _unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterable[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            if any(cells := [_unguard(cell.strip()) for cell in row]):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise BustleError(f"{row_name(path, reader.line_num)}: {error}.") from error
+def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
+    with _open(path) as file:
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        try:
+            for row in reader:
+                if any(cells := [_unguard(cell.strip()) for cell in row]):
+                    yield reader.line_num, cells
+        except csv.Error as error:
+            raise BustleError(f"{row_name(path, reader.line_num)}: {error}. Is a quote left open?") from error
 
 
-def read_fields(path: Path, count: int) -> list[tuple[int, list[str]]]:
+def read_fields(path: Path, count: int) -> Iterator[tuple[int, list[str]]]:
     """(line number, cells) of a sheet whose columns go by position. A title or names above it are passed over."""
-    text = read_text(path)
-    if not text.strip():
-        return []
-    for separator in ";\t, ":  # The comma comes late, since it is also a decimal mark.
-        rows = list(_rows(path, text, separator))
-        for position, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
-            if len(cells) >= count and sum(cell[-1:].isdigit() for cell in cells) > count / 2:
-                return rows[position:]
-    raise BustleError(f"{path}: expected rows of {count} fields.")
+    row = None
+    for separator in ";\t|, ":  # The comma comes late, since it is also a decimal mark.
+        for row in itertools.islice(rows := _rows(path, separator), _HEADER_WITHIN):
+            if len(row[1]) >= count and sum(cell[-1:].isdigit() for cell in row[1]) > count / 2:
+                return itertools.chain([row], rows)
+    if row:
+        raise BustleError(f"{path}: expected rows of {count} fields.")
+    return iter([])
 
 
 def number(cell: str) -> float:
@@ -64,6 +87,12 @@ def number(cell: str) -> float:
     except ValueError:
         pass
     raise ValueError(f"'{cell}' is not a number")
+
+
+def whole_number(cell: str) -> int:
+    if not (value := number(cell)).is_integer():
+        raise ValueError(f"'{cell}' is not a whole number. Write it with no mark between thousands")
+    return int(value)
 
 
 def _is_workbook(path: Path) -> bool:
@@ -79,28 +108,30 @@ def _readings(path: Path) -> Iterator[Iterator[tuple[int, list[str]]]]:
     if _is_workbook(path):
         from bustle.workbooks import sheets_in
 
+        _require_readable(path)
         yield from sheets_in(path, MAX_BYTES)
     else:
-        text = read_text(path)
-        yield from (iter(_rows(path, text, separator)) for separator in _SEPARATORS)
+        yield from (_rows(path, separator) for separator in _SEPARATORS)
 
 
 def read_columns(
-    path: Path, required: Sequence[str], may_be_blank: Sequence[str] = ()
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), may_be_blank: Sequence[str] = ()
 ) -> list[tuple[int, dict[str, str]]]:
     """(row number, cells by lower-case column name) of the rows below a header that names `required`."""
     filled, found = [name for name in required if name not in may_be_blank], []
     for rows in _readings(path):
-        for _, (_, cells) in zip(range(_HEADER_WITHIN), rows, strict=False):
-            header = [cell.casefold() for cell in cells]
+        for _, cells in itertools.islice(rows, _HEADER_WITHIN):
+            header = [name if name in {*required, *optional} else "" for name in map(str.casefold, cells)]
             if set(required) <= set(header):
-                if twice := [name for name in header if name and header.count(name) > 1]:
+                if twice := [name for name, count in Counter(filter(None, header)).items() if count > 1]:
                     raise BustleError(f"{path}: two columns are called '{twice[0]}'.")
                 body = (row for row in rows if row[1] != cells)
                 found.append([(line, _record(row_name(path, line), header, row, filled)) for line, row in body])
                 break
         if found and not _is_workbook(path):
             break
+    if not found and path.suffix.lower() in _OTHER_WORKBOOKS:  # Some of that name are text.
+        raise BustleError(f"{path}: Bustle does not read this kind of workbook. Save it as .xlsx or as 'CSV UTF-8'.")
     if not found:
         raise NoSuchTable(f"{path}: found no header row with the columns {' and '.join(required)}.")
     if len(tables := list(filter(None, found))) > 1:
@@ -111,7 +142,7 @@ def read_columns(
 def _record(where: str, header: list[str], cells: list[str], required: Sequence[str]) -> dict[str, str]:
     if any(cells[len(header) :]):
         raise BustleError(f"{where}: more cells than columns. Put quotes around a name that holds the separator.")
-    record = dict(zip(header, cells, strict=False))
+    record = {name: require_unicode(where, cell) for name, cell in zip(header, cells, strict=False) if name}
     for name in required:
         if not record.get(name):
             raise BustleError(f"{where}: the {name} is missing.")
@@ -139,5 +170,5 @@ def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, o
 def read_rows(path: Path) -> list[dict[str, str]]:
     """Read back what `write_rows` wrote."""
     with path.open(encoding="utf-8", newline="") as file:
-        header, *rows = ([_unguard(cell) for cell in row] for row in csv.reader(file))
+        header, *rows = (list(map(_unguard, row)) if "'" in "".join(row) else row for row in csv.reader(file))
     return [dict(zip(header, row, strict=True)) for row in rows]

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.xml.constants import MAX_ROW
 
 from bustle.errors import BustleError
+
+_MOST_CELLS = 20_000_000  # Empty ones too, up to each row's last: a tiny file can place cells far apart.
 
 
 def _shown(cell: Any) -> str:
@@ -20,13 +23,16 @@ def _shown(cell: Any) -> str:
         # Excel takes a typed 12:30 for hours and minutes. Give back what was typed.
         typed_short = "s" not in cell.number_format.lower() and not seconds
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}" + ("" if typed_short else f":{seconds:06.3f}")
-    return "" if value is None else str(value).strip()
+    return str(value).strip()
 
 
-def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, sheet: Any) -> Iterator[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # Some programs state them wrongly.
+    count = 0
     for number, row in enumerate(sheet.iter_rows(), 1):
-        if any(cells := [_shown(cell) for cell in row]):
+        if (count := count + len(row)) > _MOST_CELLS or number > MAX_ROW:
+            raise BustleError(f"{path}: a sheet is limited to {MAX_ROW:,} rows and {_MOST_CELLS:,} cells.")
+        if any(cells := ["" if cell.value is None else _shown(cell) for cell in row]):
             yield number, cells
 
 
@@ -38,7 +44,9 @@ def sheets_in(path: Path, most_bytes: int) -> Iterator[Iterator[tuple[int, list[
                 raise BustleError(f"{path}: label files are limited to {most_bytes // 2**20} MB, unpacked.")
         with path.open("rb") as file:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = [list(_rows(sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+            sheets = [list(_rows(path, sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    except (BustleError, PermissionError):
+        raise
+    except Exception as error:  # Damage shows as almost any kind of error.
         raise BustleError(f"{path} is not a workbook, or is damaged or locked with a password.") from error
     return map(iter, sheets)

@@ -13,7 +13,7 @@ from bustle.data.recordings import abnormal_frames, readable, seconds_of, timeli
 from bustle.data.scenes import Scenes, find_scenes
 from bustle.errors import BustleError
 from bustle.progress import clock
-from bustle.report.text_table import TextTable
+from bustle.report.text_table import TextTable, one_line
 
 _PARTS = ("train", "val", "test")
 
@@ -105,7 +105,7 @@ def _unreadable(manifest: Manifest) -> list[str]:
 
 def _show(findings: dict[str, list[str]]) -> None:
     for title, lines in findings.items():
-        print(f"\n{title}: {len(lines) or 'none'}", *lines, sep="\n  ")
+        print(f"\n{title}: {len(lines) or 'none'}", *map(one_line, lines), sep="\n  ")
 
 
 def check(arguments: Namespace) -> bool:

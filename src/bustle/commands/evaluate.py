@@ -1,5 +1,6 @@
 """`bustle evaluate`."""
 
+import re
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -13,6 +14,7 @@ from bustle.commands.request import Request
 from bustle.data.cache import key_of
 from bustle.data.manifest import Manifest
 from bustle.errors import BustleError
+from bustle.formats import reading
 from bustle.report.run_report import show_run, write_run_page
 from bustle.runs import alarms
 from bustle.runs import evaluate as on_clips
@@ -32,7 +34,8 @@ def _alarm_wishes(request: Request, run: Run) -> tuple[AlarmRule, float | None, 
     own = {key: request.choices.pop(key) for key in list(request.choices) if key.startswith(("alarm.", "false_alarms"))}
     asked = request.configs.recipe([f"{key}={','.join(values)}" for key, values in own.items()])
     changed = {f.name: getattr(asked.alarm, f.name) for f in fields(AlarmRule) if f"alarm.{f.name}" in own}
-    return replace(alarms.rule_of(run), **changed), asked.false_alarms_per_hour, bool(changed)
+    with reading(run.folder):
+        return replace(alarms.rule_of(run), **changed), asked.false_alarms_per_hour, bool(changed)
 
 
 def _manifest(request: Request, run: Run) -> Manifest:
@@ -44,7 +47,11 @@ def _manifest(request: Request, run: Run) -> Manifest:
     if request.choices:
         raise BustleError(f"evaluate takes alarm.* and false_alarms_per_hour, not '{next(iter(request.choices))}'.")
     recorded = run.rows("recordings") or run.record["task"] == "anomaly"
-    return on_recordings.own_recordings(run) if recorded else on_clips.own_test_clips(run)
+    with reading(run.folder):
+        manifest = on_recordings.own_recordings(run) if recorded else on_clips.own_test_clips(run)
+    if odd := [s.path for s in manifest.samples if s.path.exists() and not (s.path.is_file() or s.path.is_dir())]:
+        raise BustleError(f"{run.folder} lists {odd[0]} as a video, which is neither a file nor a folder.")
+    return manifest
 
 
 def _publish(run: Run, out: Path | None, found: Findings, write: Callable[[], None], settings: Any) -> None:
@@ -52,7 +59,8 @@ def _publish(run: Run, out: Path | None, found: Findings, write: Callable[[], No
     report_skipped(manifest.skipped)
     clips = [(clip.sample.id, clip.source, clip.sample.label) for clip in split.clips]
     identity = key_of(run.record["identity"], clips, split.scenes, key_of_recordings(manifest.watched), settings)
-    found.folder = out = out or run.folder / "evaluations" / f"{manifest.name}-{identity[:8]}"
+    stem = re.sub(r"[/\\:]|^\.", "-", manifest.name)[:60]  # The name may come from a stranger's record.
+    found.folder = out = out or run.folder / "evaluations" / f"{stem}-{identity[:8]}"
     notes = [f"The run '{run.record['name']}', trained on {run.record['dataset']}.", *manifest.notes]
     if run.metrics["synthetic"]:
         notes.insert(1, "It was trained on simulated footage.")

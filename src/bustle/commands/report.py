@@ -3,9 +3,10 @@
 from argparse import Namespace
 from pathlib import Path
 
+from bustle.formats import reading
 from bustle.progress import say
 from bustle.report.comparison import compare, write_csv
-from bustle.report.finding import find, reading
+from bustle.report.finding import find
 from bustle.report.page import PAGE, REPORT_FILES
 from bustle.report.run_report import TERMINAL_ROWS
 from bustle.runs.folder import RECORD, write_json

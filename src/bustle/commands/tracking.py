@@ -5,9 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from bustle.errors import BustleError, unknown
+from bustle.formats import reading
 from bustle.progress import say, track
 from bustle.report import tracking, wandb_content
-from bustle.report.finding import Found, find, reading
+from bustle.report.finding import Found, find
 from bustle.report.settings import config_of
 from bustle.report.tracking import Destination
 from bustle.report.wandb_content import Content

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
 
 from bustle.data.sketch import SIDE, thumbnails_of
 from bustle.errors import BustleError
@@ -14,8 +13,9 @@ MOST_CLIPS_TO_CLUSTER = 30_000  # The distances between them take 7 GB.
 _COPY_LOOK, _COPY_CHANGE = 0.95, 0.9  # Correlations.
 _SURELY_ONE_PLACE, _PROBABLY_ONE_PLACE = 0.15, 0.45  # Cosine distances between colour histograms.
 _LARGEST_GUESS = 0.1  # Of all clips. Larger scenes must be sure ones, or little would be left to split.
-_RED_BINS = (-40, -20, -8, -2, 3, 9, 20, 40, 70)
-_BLUE_BINS = (-60, -35, -18, -8, -2, 3, 9, 20, 40)
+# The bin of each difference from green, indexed by that difference plus 255.
+_RED_BINS = 10 * np.digitize(np.arange(-255, 256), (-40, -20, -8, -2, 3, 9, 20, 40, 70)).astype(np.int16)
+_BLUE_BINS = np.digitize(np.arange(-255, 256), (-60, -35, -18, -8, -2, 3, 9, 20, 40)).astype(np.int16)
 
 
 def _unit(vector: np.ndarray, floor: float = 1e-6) -> np.ndarray:
@@ -25,7 +25,8 @@ def _unit(vector: np.ndarray, floor: float = 1e-6) -> np.ndarray:
 def _look_and_change(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A fixed camera's clips all look alike. Only copies also change alike."""
     first = thumbnails[np.minimum(np.arange(4), len(thumbnails) - 1)]
-    grey = first.reshape(4, 16, SIDE // 16, 16, -1).mean((2, 4), dtype=np.float32)
+    rows = first.reshape(4, 16, SIDE // 16, -1).sum(2, dtype=np.float32).reshape(4, 16, 16, -1)
+    grey = np.einsum("tyxp->tyx", rows) / np.float32(SIDE // 16 * rows.shape[-1])
     grey -= grey.mean((1, 2), keepdims=True)
     # The floor keeps a still clip's sensor noise from counting as change.
     return _unit(grey.mean(0)), _unit(grey - grey.mean(0), floor=8)
@@ -34,8 +35,8 @@ def _look_and_change(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _colours(thumbnails: np.ndarray) -> np.ndarray:
     """Histograms of the upper and the lower half. With square roots, cosines are Bhattacharyya coefficients."""
     red, green, blue = np.moveaxis(thumbnails.astype(np.int16), -1, 0)
-    bins = (red + green + blue) // 97 * 100 + np.digitize(red - green, _RED_BINS) * 10
-    bins += np.digitize(blue - green, _BLUE_BINS)
+    bins = (red + green + blue) // 97 * 100 + _RED_BINS.take(red - green + 255)
+    bins += _BLUE_BINS.take(blue - green + 255)
     return _unit(np.sqrt([np.bincount(half.ravel(), minlength=800) for half in np.split(bins, 2, axis=1)]))
 
 
@@ -53,9 +54,8 @@ def copy_pairs(sources: Sequence[str]) -> list[Pair]:
     distinct = list(first_with.values())
     looks, changes = map(np.stack, zip(*(_look_and_change(thumbnails_of(s)) for s in first_with), strict=True))
     for one, row in _later_similarities(changes):
-        for other in one + 1 + np.flatnonzero(row > _COPY_CHANGE):
-            if looks[one] @ looks[other] > _COPY_LOOK:
-                pairs.append((distinct[one], distinct[other]))
+        others = one + 1 + np.flatnonzero(row > _COPY_CHANGE)
+        pairs += [(distinct[one], distinct[other]) for other in others[looks[others] @ looks[one] > _COPY_LOOK]]
     return sorted(pairs)
 
 
@@ -66,15 +66,20 @@ def same_place_pairs(sources: Sequence[str]) -> list[Pair]:
     if len(sources) < 2:
         return []
     colours = np.stack([_colours(thumbnails_of(source)) for source in sources])
-    distances = np.concatenate([np.maximum(1 - row, 0) for _, row in _later_similarities(colours)], dtype=float)
-    pairs = []
-    for method, reach, largest in (
-        ("single", _SURELY_ONE_PLACE, len(sources)),
-        ("average", _PROBABLY_ONE_PLACE, _LARGEST_GUESS * len(sources)),
-    ):
-        member = list(range(len(sources)))  # One clip of each cluster in the tree.
-        for left, right, distance, size in linkage(distances, method):
-            member.append(member[int(left)])
-            if distance <= reach and size <= largest:
-                pairs.append((member[int(left)], member[int(right)]))
+    from scipy.cluster.hierarchy import linkage  # Slow to import, and data that names its scenes needs none.
+
+    distances, filled = np.empty(len(sources) * (len(sources) - 1) // 2), 0
+    pairs, place = [], np.arange(len(sources))  # For each clip, one that is surely from its place.
+    for one, row in _later_similarities(colours[:, colours.any(0)]):
+        distances[filled : filled + len(row)] = row = np.maximum(1 - row, 0)
+        filled += len(row)
+        near = place[one + 1 :][row <= _SURELY_ONE_PLACE]
+        for other in np.unique(near[near != place[one]]).tolist():
+            place[place == other] = place[one]
+            pairs.append((one, other))
+    member = list(range(len(sources)))  # One clip of each cluster in the tree.
+    for left, right, distance, size in linkage(distances, "average"):
+        member.append(member[int(left)])
+        if distance <= _PROBABLY_ONE_PLACE and size <= _LARGEST_GUESS * len(sources):
+            pairs.append((member[int(left)], member[int(right)]))
     return pairs

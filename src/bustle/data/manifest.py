@@ -1,8 +1,9 @@
 """What a dataset holds. Adapters make manifests; splitting, caching and training know nothing else."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -97,14 +98,21 @@ def of_recordings(name: str, samples: Sequence[Sample], **more: Any) -> Manifest
     return Manifest(name, samples, [NORMAL, *(labels or [ABNORMAL])], recordings=True, **more)
 
 
+def gist(name: str) -> str:
+    """Equal for names that differ only in how they were typed: case, width, accents, spaces or a final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".") or name
+
+
+def spellings(names: Iterable[str]) -> dict[str, str]:
+    """For each name, the commonest spelling of its gist; in composed letters, which macOS takes apart."""
+    counts = Counter(names)
+    commonest = {gist(name): name for name, _ in reversed(counts.most_common())}
+    return {name: unicodedata.normalize("NFC", commonest[gist(name)]) for name in counts}
+
+
 def with_one_spelling(samples: Sequence[Sample]) -> list[Sample]:
-    """Give labels, and scenes, that differ only in letter case their commonest spelling."""
-
-    def spellings(names: list[str]) -> dict[str, str]:
-        return {name.casefold(): name for name, _ in reversed(Counter(names).most_common())}
-
-    labels, scenes = spellings([s.label for s in samples]), spellings([s.scene for s in samples])
-    return [replace(s, label=labels[s.label.casefold()], scene=scenes[s.scene.casefold()]) for s in samples]
+    labels, scenes = spellings(s.label for s in samples), spellings(s.scene for s in samples)
+    return [replace(s, label=labels[s.label], scene=scenes[s.scene]) for s in samples]
 
 
 def labels_of(samples: Sequence[Sample]) -> list[str]:
@@ -114,5 +122,8 @@ def labels_of(samples: Sequence[Sample]) -> list[str]:
 def require_samples(manifest: Manifest, path: Path | None) -> None:
     if not manifest.samples:
         raise BustleError(f"{path}: found no clips laid out as {manifest.name}.")
+    for name in (str(entry.path) for entries in (manifest.samples, manifest.skipped) for entry in entries):
+        if re.search("[\udc80-\udcff]", name):
+            raise BustleError(f"{name!r}: this name is not UTF-8. Rename it, or unpack its archive with its code page.")
     if repeated := [name for name, count in Counter(s.id for s in manifest.samples).items() if count > 1]:
         raise BustleError(f"{path}: two clips have the id '{repeated[0]}'.")

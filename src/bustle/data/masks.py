@@ -10,6 +10,9 @@ from PIL import Image
 
 from bustle.errors import BustleError
 from bustle.files import images_in
+from bustle.formats import reading
+
+_FORMATS = ("BMP", "JPEG", "PNG", "PPM", "TIFF", "WEBP")  # Pillow hands some others to outside programs.
 
 
 def number_in(path: Path) -> int:
@@ -33,7 +36,7 @@ class ImageMasks:
     def at(self, index: int, shape: tuple[int, int]) -> np.ndarray:
         if (file := self._files.get(self.numbers[index])) is None:
             return np.zeros(shape, bool)
-        with Image.open(file) as picture:
+        with reading(file, OSError, Image.DecompressionBombError), Image.open(file, formats=_FORMATS) as picture:
             return np.asarray(picture.convert("L").resize(shape[::-1], Image.Resampling.NEAREST)) > 0
 
 

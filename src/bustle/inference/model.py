@@ -13,6 +13,7 @@ from bustle import video
 from bustle.data.cache import content_key
 from bustle.errors import BustleError, unknown
 from bustle.files import cache_root
+from bustle.formats import reading
 from bustle.inference.overlay import Overlay
 from bustle.inference.predict import Prediction, Summary, annotate, noting
 from bustle.parallel import one_torch_thread
@@ -54,7 +55,9 @@ class Model:
             with quiet_libraries():
                 return watcher_of(self.run.folder, trusted, device, fold=fold, people=people)
 
-        self._load, self.watcher, self.rule = load, load(None), rule_of(self.run)
+        self._load, self.watcher = load, load(None)
+        with reading(self.run.folder):
+            self.rule = rule_of(self.run)
         if self.watcher.normal is None:
             self.rule = replace(self.rule, threshold=0, cool_down_seconds=0)  # There is always some label.
         changed = [field.name for field in fields(self.rule) if f"alarm.{field.name}" in keys]

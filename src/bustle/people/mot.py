@@ -1,5 +1,7 @@
 """Boxes from a file in the MOTChallenge format: frame (from 1), id, left, top, width, height, confidence."""
 
+from bisect import bisect_left
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,27 +9,34 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bustle.errors import BustleError
-from bustle.sheets import number, read_fields, row_name
+from bustle.sheets import number, read_fields, row_name, whole_number
 
 if TYPE_CHECKING:
     from bustle.video import Frame
 
+_LARGEST = 2**24  # float32 holds every whole number up to here.
 
-def _read(path: Path) -> np.ndarray:
-    """Rows of frame index, x1, y1, x2, y2 and confidence, in frame order."""
-    rows: list[tuple[float, ...]] = []
+
+def _boxes(path: Path) -> Iterator[tuple[float, ...]]:
     for line, cells in read_fields(path, 6):
         try:
             if len(cells) < 6:
                 raise ValueError("expected frame, id, left, top, width and height")
-            frame, _, left, top, width, height = map(number, cells[:6])
+            frame, (_, left, top, width, height) = whole_number(cells[0]), map(number, cells[1:6])
             confidence = number(cells[6]) if any(cells[6:7]) else 1
             if frame < 1:
                 raise ValueError("frames count from 1")
+            if max(map(abs, (frame, left, top, width, height, confidence))) > _LARGEST:
+                raise ValueError(f"numbers are limited to {_LARGEST:,}")
         except ValueError as error:
             raise BustleError(f"{row_name(path, line)}: {error}.") from error
-        rows.append((frame - 1, left, top, left + width, top + height, 1 if confidence == -1 else confidence))
-    return np.array(sorted(rows), np.float32).reshape(-1, 6)
+        yield frame - 1, left, top, left + width, top + height, 1 if confidence == -1 else confidence
+
+
+def _read(path: Path) -> np.ndarray:
+    """Rows of frame index, x1, y1, x2, y2 and confidence, in frame order."""
+    rows = np.fromiter(_boxes(path), (np.float32, 6))
+    return rows[np.lexsort(rows.T[::-1])]
 
 
 class MotFile:
@@ -46,4 +55,6 @@ class MotFile:
 
     def __call__(self, frame: "Frame", video: Path) -> np.ndarray:
         rows = self._read(*self.files(video))
-        return rows[slice(*np.searchsorted(rows[:, 0], [frame.index, frame.index + 1])), 1:]
+        # np.searchsorted would copy the whole column for each frame.
+        first, end = (bisect_left(rows[:, 0], index) for index in (frame.index, frame.index + 1))
+        return rows[first:end, 1:]

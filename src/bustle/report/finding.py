@@ -1,34 +1,19 @@
 """Finding the runs and tables under the folders that a user names."""
 
-import csv
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import yaml
-
 from bustle.errors import BustleError
 from bustle.files import subfolders
+from bustle.formats import reading
 from bustle.progress import say, track
 from bustle.report.run_report import run_notes
 from bustle.report.settings import summary_of
 from bustle.report.table_folder import TABLE_RECORD, Table, read_table
 from bustle.runs.folder import RECORD, Run
 from bustle.runs.store import EARLIER, RUN_ENTRIES
-
-_DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, csv.Error, yaml.YAMLError)
-
-
-@contextmanager
-def reading(what: object) -> Iterator[None]:
-    """The folders may be anyone's, and anything in them may be missing or of the wrong kind."""
-    try:
-        yield
-    except _DAMAGE as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).strip().partition("\n")[0]
-        raise BustleError(f"{what} is damaged: {cause}.") from error
 
 
 @dataclass

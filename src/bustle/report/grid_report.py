@@ -6,11 +6,13 @@ from pathlib import Path
 from bustle.report import tables
 from bustle.report.claims import judge
 from bustle.report.figures import plots_of
+from bustle.report.markup import has_foreign_policy
 from bustle.report.measures import UNKNOWN
 from bustle.report.page import PAGE, REPORT_FILES, Report
 from bustle.report.results import Results
-from bustle.report.run_report import TERMINAL_ROWS
+from bustle.report.run_report import TERMINAL_ROWS, renew_foreign_page
 from bustle.report.run_tables import own_tables
+from bustle.report.text_table import one_line
 from bustle.sheets import write_rows
 
 TABLE_FILES = (*REPORT_FILES, "claims.csv")
@@ -30,6 +32,9 @@ def _write_csv(path: Path, results: Results) -> None:
 
 def publish_grid(folder: Path, results: Results, *, page: bool) -> None:
     """Write the files and show the table. Without `page`, the page and the figures are known to be up to date."""
+    for _, run in results.finished:
+        renew_foreign_page(run)
+    page = page or has_foreign_policy(folder / PAGE)
     experiment, verdicts = results.experiment, judge(results)
     # A sweep belongs to no paper, and shows all the tables that its runs have.
     own = own_tables(results, experiment.tables if experiment.paper or experiment.tables else None)
@@ -56,4 +61,4 @@ def publish_grid(folder: Path, results: Results, *, page: bool) -> None:
 
     for table in leading:
         table.cut(TERMINAL_ROWS).show()
-    print("", *results.notes, f"Report: {folder / PAGE}", sep="\n")
+    print("", *map(one_line, results.notes), f"Report: {folder / PAGE}", sep="\n")

@@ -37,7 +37,7 @@ def require_free(path: Path) -> None:
 
 
 def _preview(png: Path) -> bytes:
-    with Image.open(png) as picture:
+    with Image.open(png, formats=["PNG"]) as picture:
         picture.thumbnail(_PREVIEW, Image.Resampling.BOX)
         picture.convert("RGB").save(buffer := io.BytesIO(), "WEBP", quality=80, method=1)
     return buffer.getvalue()

@@ -33,7 +33,8 @@ _WRITTEN = ".written"
 @cache
 def _style() -> Any:
     return {
-        "text.parse_math": False,  # Class names are not formulas.
+        "text.parse_math": False,  # Class names are not formulas,
+        "text.usetex": False,  # whatever a matplotlibrc says.
         "font.size": 8,
         "font.family": ["DejaVu Sans", *sorted(filter(_WIDE_FONTS.search, font_manager.get_font_names()))[:3]],
         "pdf.fonttype": 42,  # Publishers refuse Type 3.

@@ -29,14 +29,32 @@ def _permit(script: bytes) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script).digest()).decode()}'"
 
 
+def _plotly_source() -> bytes:
+    package = importlib.util.find_spec("plotly")
+    if not package or not package.origin:
+        return b""
+    return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_bytes()
+
+
 @cache
 def plotly_js() -> tuple[str, str] | None:
     """The packed library and its permit. None where Plotly is not installed."""
-    package = importlib.util.find_spec("plotly")
-    if not package or not package.origin:
-        return None
-    script = (Path(package.origin).parent / "package_data" / "plotly.min.js").read_bytes()
-    return packed(script), _permit(script)
+    return (packed(script), _permit(script)) if (script := _plotly_source()) else None
+
+
+@cache
+def _opening() -> bytes:
+    """A page's first lines, up to the end of its security policy."""
+    library = ("", _permit(script)) if (script := _plotly_source()) else None
+    return render("policy.html", library=library).encode()
+
+
+def has_foreign_policy(page: Path) -> bool:
+    """Whether that page might run other scripts than ours."""
+    if not page.is_file():
+        return False
+    with page.open("rb") as file:
+        return file.read(len(_opening())) != _opening()
 
 
 def _asset(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from bustle.runs.experiment import Experiment
@@ -58,8 +59,12 @@ class Results:
         plain = axis in {"data", "model", "loss", "modality", "protocol", "run"}
         return self.experiment.labels.get(value, value if plain else f"{axis}={value}")
 
+    @cached_property
+    def _varied(self) -> set[str]:
+        return {axis for axis in self.axes if len(self.values(axis)) > 1}
+
     def name(self, cell: Result, without: Iterable[str] = ()) -> str:
-        shown = [axis for axis in cell.axes if axis not in without and len(self.values(axis)) > 1]
+        shown = [axis for axis in cell.axes if axis not in without and axis in self._varied]
         return ", ".join(self.label(axis, cell.axes[axis]) for axis in shown) or (
             cell.run.record["dataset"] if cell.run else ""
         )

@@ -3,11 +3,12 @@
 from bustle.report import run_tables, tables
 from bustle.report.figures import STANDARD, plots_of
 from bustle.report.loggers import write_logs
+from bustle.report.markup import has_foreign_policy
 from bustle.report.measures import samples
 from bustle.report.page import PAGE, Report
 from bustle.report.results import Result, Results
 from bustle.report.settings import config_of, summary_of
-from bustle.report.text_table import TextTable
+from bustle.report.text_table import TextTable, one_line
 from bustle.report.tracking import track_run
 from bustle.runs.experiment import Experiment
 from bustle.runs.folder import Run
@@ -46,6 +47,12 @@ def write_run_page(run: Run) -> None:
     run_report(run).write_page(run.folder)
 
 
+def renew_foreign_page(run: Run) -> None:
+    """A run that is kept or copied may be a stranger's, with any script in its page."""
+    if has_foreign_policy(run.folder / PAGE):
+        write_run_page(run)
+
+
 def publish(run: Run) -> None:
     write_run_page(run)
     write_logs(run, config_of(run).get("logger"))
@@ -53,8 +60,9 @@ def publish(run: Run) -> None:
 
 
 def show_run(run: Run) -> None:
+    renew_foreign_page(run)
     results = _alone(run)
     summary, *others = _tables(results, run)
     for table in (*reversed(others), summary):  # The summary comes last, where it stays in view.
         table.cut(TERMINAL_ROWS).show()
-    print(*results.notes, f"Report: {run.folder / PAGE}", sep="\n")
+    print(*map(one_line, results.notes), f"Report: {run.folder / PAGE}", sep="\n")

@@ -19,7 +19,7 @@ from bustle.report.measures import (
 )
 from bustle.report.results import Results
 from bustle.report.text_table import TextTable
-from bustle.runs.folder import Run
+from bustle.runs.folder import Run, inside
 from bustle.sheets import read_rows
 
 _LONG_NUMBER = re.compile(r"-?\d+\.\d{5,}(e[-+]?\d+)?")
@@ -55,9 +55,7 @@ def stem_of(file: str) -> str:
 
 
 def own_rows(run: Run, file: str) -> list[dict[str, str]]:
-    path = run.folder / "tables" / f"{stem_of(file)}.csv"
-    if not path.resolve().is_relative_to(run.folder.resolve()):
-        raise BustleError(f"{path} is a link that leads out of its run folder.")
+    path = inside(run.folder, f"tables/{stem_of(file)}.csv")
     try:
         return read_rows(path) if path.is_file() else []
     except ValueError as error:

@@ -1,5 +1,7 @@
 """A run's settings, as reports and W&B show them."""
 
+import copy
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -7,12 +9,24 @@ import yaml
 from bustle.runs.folder import Run
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_DEEPEST = 50
+
+
+@lru_cache(maxsize=1024)
+def _parsed(content: bytes) -> dict[str, Any]:
+    """Aliases can make a few lines stand for gigabytes, and the fast loader crashes on deep nesting."""
+    depth = 0
+    for event in yaml.parse(content, _LOADER):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.AliasEvent) or depth > _DEEPEST:
+            raise yaml.YAMLError("config.yaml has aliases or deep nesting, which Bustle never writes")
+    return yaml.load(content, _LOADER)
 
 
 def config_of(run: Run) -> dict[str, Any]:
     """Empty for an evaluation, which has no config."""
     path = run.folder / "config.yaml"
-    return yaml.load(path.read_bytes(), _LOADER) if path.is_file() else {}
+    return copy.deepcopy(_parsed(path.read_bytes())) if path.is_file() else {}
 
 
 def summary_of(run: Run) -> dict[str, str]:

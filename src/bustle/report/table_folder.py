@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from bustle.formats import FORMATS, require_format
 from bustle.report.results import Result, Results
 from bustle.runs.experiment import Claim, Experiment, Figure
-from bustle.runs.folder import RECORD, Run, read_json
+from bustle.runs.folder import RECORD, Run, inside, read_json
 
 TABLE_RECORD = "table.json"
 
@@ -20,14 +21,15 @@ class Table:
 
 def describe(results: Results) -> dict[str, Any]:
     cells = [vars(cell) | {"run": cell.run and cell.run.folder.name} for cell in results.cells]
-    return {"experiment": asdict(results.experiment), "cells": cells, "notes": results.notes}
+    described = {"experiment": asdict(results.experiment), "cells": cells, "notes": results.notes}
+    return {"format": FORMATS["table"]} | described
 
 
 def _cell(folder: Path, described: dict[str, Any]) -> Result:
     cell = replace(Result(**described), run=None)
     if not described["run"]:
         return cell
-    place = folder / Path(described["run"]).name
+    place = inside(folder, described["run"])
     if (place / RECORD).is_file() and (run := Run(place)).record["finished"]:
         return replace(cell, run=run)
     return replace(cell, status="not run")
@@ -38,6 +40,7 @@ def read_table(folder: Path) -> Table | None:
     record = read_json(folder / TABLE_RECORD)
     if "cells" not in record:
         return None
+    require_format(folder, "table", record.get("format"))
     fields = record["experiment"]
     parts = {"claims": [Claim(**c) for c in fields["claims"]], "figures": [Figure(**f) for f in fields["figures"]]}
     cells = [_cell(folder, cell) for cell in record["cells"]]

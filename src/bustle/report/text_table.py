@@ -9,20 +9,26 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-_LATEX = {
+_SPECIAL = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "×": r"$\times$", "–": "--"},
-    **{"[": "{[}", "]": "{]}", "*": "{*}", "\n": " "},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "×": r"$\times$"},
+    **{"[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}"},
 }
+_LATEX = str.maketrans(_SPECIAL)
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, or the codes that steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text).replace("\n", " ")
+    return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", one_line(text))
 
 
 def latex_text(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in text)
+    return re.sub("-(?=-)", "-{}", one_line(text).translate(_LATEX)).replace("–", "--")
 
 
 @dataclass(frozen=True)
@@ -42,15 +48,17 @@ class TextTable:
     def show(self) -> None:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
         for index, name in enumerate(self.header):
-            table.add_column(Text(name), justify="left" if index < self.name_columns else "right", overflow="fold")
+            table.add_column(
+                Text(one_line(name)), justify="left" if index < self.name_columns else "right", overflow="fold"
+            )
         for row in self.rows:
-            table.add_row(*map(Text, row))
+            table.add_row(*(Text(one_line(cell)) for cell in row))
         console = Console()
         if not console.is_terminal:
             console.width = 240
-        console.print(Text(f"\n{self.title}", "bold"), table)
+        console.print(Text(f"\n{one_line(self.title)}", "bold"), table)
         if self.caption:
-            console.print(Text(self.caption), soft_wrap=True)
+            console.print(Text(one_line(self.caption)), soft_wrap=True)
 
     def markdown(self) -> str:
         rule = ["---" if index < self.name_columns else "---:" for index in range(len(self.header))]

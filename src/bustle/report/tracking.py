@@ -1,7 +1,9 @@
 """Logging to W&B: offline unless asked, and never with a login prompt."""
 
 import importlib.util
+import json
 import os
+import re
 import shutil
 import sys
 from dataclasses import dataclass
@@ -13,12 +15,14 @@ from bustle.files import write_text
 from bustle.progress import say
 from bustle.report import wandb_content
 from bustle.report.settings import config_of
+from bustle.report.table_folder import TABLE_RECORD
 from bustle.report.wandb_content import Content
-from bustle.runs.folder import Run
+from bustle.runs.folder import RECORD, Run
 
 WANDB = "wandb"
 _SENT = "sent.txt"
 _PATIENCE_SECONDS = 30
+_ARTIFACT = re.compile('"wandb-artifact://|"_type": "artifactVersion"')
 _unreachable: set["Destination"] = set()  # So that a sweep waits for a dead server once, not in every cell.
 
 
@@ -31,6 +35,10 @@ class Destination:
 
 def connect(mode: str) -> Any:
     """The `wandb` module, set up for that mode. Online, it has a key."""
+    # W&B would send the key to whichever server the settings in the current folder name.
+    in_results = Path(RECORD).exists() or Path(TABLE_RECORD).exists()
+    if mode == "online" and in_results and any(Path().glob("*wandb/settings")):
+        raise BustleError("This run or table folder has W&B settings of its own. Work from another folder.")
     if "wandb" in sys.modules and os.environ.get("WANDB_MODE") != mode:
         sys.modules["wandb"].teardown()  # It reads its environment only once.
     # Before the import, with which error reports start.
@@ -47,10 +55,13 @@ def connect(mode: str) -> Any:
 
 def log(content: Content, destination: Destination, folder: Path) -> None:
     """W&B's files go into `folder/wandb`. The id follows from the content, so sending twice makes one run."""
+    if _ARTIFACT.search(json.dumps(content.about["config"], default=str)):
+        raise BustleError("Its settings name a W&B artifact, which W&B would fetch.")
     wandb = connect(destination.mode)
     os.environ["WANDB_DATA_DIR"] = str(folder / WANDB / "data")  # Or tables are staged outside the folder.
     settings = wandb.Settings(
         silent=True,
+        symlink=False,  # One leads out of the run folder.
         console="off",
         disable_git=True,
         save_code=False,

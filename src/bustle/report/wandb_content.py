@@ -66,6 +66,13 @@ def _text_table(wandb: Any, table: TextTable) -> Any:
     return wandb.Table(header, [list(row) for row in table.rows[:_MOST_ROWS]])
 
 
+def _uniform_table(wandb: Any, columns: list[str], rows: list[list[Any]]) -> Any:
+    """W&B works out the columns' types anew for each row, which takes longer than all else. The first row tells."""
+    table = wandb.Table(columns, rows[:1])
+    table.data.extend(rows[1:])
+    return table
+
+
 def _panels(wandb: Any, run: Run) -> dict[str, Any]:
     alone, classes = Results(Experiment(), [Result({}, run)]), run.classes
     cells = np.argwhere(run.confusion >= (run.confusion.size > _MOST_ROWS))  # Without zeros, if they do not fit.
@@ -78,7 +85,10 @@ def _panels(wandb: Any, run: Run) -> dict[str, Any]:
     ]
     panels = {
         chart.key: wandb.plot_table(
-            chart.preset, wandb.Table([*chart.fields.values(), *more], data), chart.fields, chart.titles(alone.stamp)
+            chart.preset,
+            _uniform_table(wandb, [*chart.fields.values(), *more], data),
+            chart.fields,
+            chart.titles(alone.stamp),
         )
         for chart, more, data in rows
         if data

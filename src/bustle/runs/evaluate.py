@@ -1,6 +1,8 @@
 """Scoring a finished run on its own test clips, or on another dataset."""
 
 import json
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,12 +30,13 @@ if TYPE_CHECKING:
 
 
 def _plain(name: str) -> str:
-    return "".join(character for character in name.casefold() if character.isalnum())
+    return "".join(character for character in unicodedata.normalize("NFC", name).casefold() if character.isalnum())
 
 
 def with_classes_of(run: Run, manifest: Manifest) -> Manifest:
     """Match classes by name, whatever the letter case and the separators. Others are left out."""
-    known = {_plain(name): name for name in run.classes if [*map(_plain, run.classes)].count(_plain(name)) == 1}
+    counts = Counter(map(_plain, run.classes))
+    known = {plain: name for name in run.classes if (plain := _plain(name)) and counts[plain] == 1}
     match = {name: name if name in run.classes else known.get(_plain(name)) for name in manifest.classes}
     samples = [replace(sample, label=label) for sample in manifest.samples if (label := match[sample.label])]
     if not samples:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bustle.data.manifest import Manifest
 from bustle.data.splits import Split
+from bustle.formats import FORMATS
 from bustle.runs import alarms, results
 from bustle.runs.alarm_curve import curve
 from bustle.runs.frame_results import frame_metrics, pixel_metrics, write_frame_tables
@@ -52,4 +53,5 @@ class Findings:
         others = sorted({f"tables/{file.name}" for file in self.folder.glob("tables/*.csv")} - shown)
         self.show({"tables": [{"file": file, "show": False} for file in others]})
         results.write_split(self.folder, split, self.manifest)
+        self.record["split_format"] = FORMATS["split"]
         results.write_scores(self.folder, split, classes, self.scores, seen, self.metrics)

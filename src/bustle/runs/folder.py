@@ -1,6 +1,8 @@
 """A run folder: the names of its files, and reading it back. `docs/runs.md` describes the format."""
 
 import json
+import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +12,15 @@ import numpy as np
 
 from bustle.errors import BustleError
 from bustle.files import write_text
+from bustle.formats import FORMATS, reading, require_format
 from bustle.sheets import read_rows
 
-RUN_FORMAT = 1
+RUN_FORMAT = FORMATS["run"]
 RECORD = "run.json"
 SCORE_PREFIX = "score_"
+_SETTINGS = ("config.yaml", "metrics.json", "alarm.json")
+_FOLDERS = ("weights", "tables", "gallery", "figures", "evaluations")
+_FOLDERS_OF_LIBRARIES = ("checkpoints", "logs", "wandb")
 
 
 def write_json(path: Path, content: object) -> None:
@@ -22,10 +28,17 @@ def write_json(path: Path, content: object) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    try:
+    with reading(path):
         return json.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
-        raise BustleError(f"{path} is damaged: {error}.") from error
+
+
+def inside(folder: Path, name: str | Path) -> Path:
+    """The folder may be a stranger's, so neither a name nor a link in it may lead elsewhere."""
+    path = folder / name
+    plain = not Path(name).anchor and ".." not in Path(name).parts
+    if not plain or not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+        raise BustleError(f"{path} leads out of its run folder. If you trust it, copy the folder with `cp -rL`.")
+    return path
 
 
 @dataclass(frozen=True)
@@ -53,9 +66,16 @@ class Run:
     def __init__(self, folder: Path) -> None:
         if not (folder / RECORD).is_file():
             raise BustleError(f"{folder} is not a run folder: it has no {RECORD}.")
-        self.folder, self.record = folder, read_json(folder / RECORD)
-        if self.record.get("format") != RUN_FORMAT:
-            raise BustleError(f"{folder} has run format {self.record.get('format')}, which needs a newer Bustle.")
+        self.folder, self.record = folder, read_json(inside(folder, RECORD))
+        with reading(folder):
+            require_format(folder, "run", self.record.get("format"))
+            if "split_format" in self.record:  # Set when the split is written.
+                require_format(folder, "split", self.record["split_format"])
+            if not re.fullmatch(r"[\w.]*", self.record.get("identity", "")):
+                raise ValueError("its identity is not a hash")
+            held = [f"{name}/{file.name}" for name in _FOLDERS for file in (folder / name).glob("*")]
+            for name in {*_SETTINGS, *_FOLDERS, *_FOLDERS_OF_LIBRARIES, *held, *self.record.get("files", [])}:
+                inside(folder, name)
 
     @property
     def classes(self) -> list[str]:
@@ -76,8 +96,9 @@ class Run:
 
     def rows(self, name: str) -> list[dict[str, str]]:
         """The rows of one of the run's CSV files; none if this kind of run has no such file."""
-        path = self.folder / f"{name}.csv"
-        return read_rows(path) if path.exists() else []
+        path = inside(self.folder, f"{name}.csv")
+        with reading(self.folder):
+            return read_rows(path) if path.is_file() else []
 
     @cached_property
     def predictions(self) -> Predictions:

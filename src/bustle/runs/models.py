@@ -2,9 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+from hydra.errors import HydraException
+from omegaconf.errors import OmegaConfBaseException
+from safetensors import SafetensorError
+
 from bustle.errors import BustleError
+from bustle.formats import reading
 from bustle.people.detector import Detector as PersonDetector
 from bustle.runs.folder import Run
 from bustle.tasks.anomaly.detector import Detector
@@ -25,24 +31,32 @@ def weights_file(folder: Path, modality: str, fold: int) -> Path:
 def weights_in(folder: Path) -> dict[int, list[Path]]:
     """Each fold's files: one, or for two-stream two."""
     folds = defaultdict(list)
-    for file in sorted((folder / "weights").glob("*-fold*.safetensors")):
-        folds[int(file.stem.rpartition("fold")[2])].append(file)
+    for file in sorted((folder / "weights").glob("[!.]*-fold*.safetensors")):
+        with reading(file):
+            folds[int(file.stem.rpartition("fold")[2])].append(file)
     if not folds:
         raise BustleError(f"{folder} has no weights.")
     return dict(folds)
 
 
 def finished(run: Run) -> Run:
-    if not run.finished:
-        raise BustleError(f"{run.folder} is not finished, or has lost files. Repeat the command that trained it.")
+    with reading(run.folder):
+        if not run.finished:
+            raise BustleError(f"{run.folder} is not finished, or has lost files. Repeat the command that trained it.")
+        run.metrics["synthetic"], run.record["task"], run.record["dataset"], run.classes
     return run
 
 
+def _building(folder: Path) -> AbstractContextManager[None]:
+    return reading(folder / "weights", RuntimeError, SafetensorError, HydraException, OmegaConfBaseException)
+
+
 def load_classifiers(run: Run, trusted_targets: Collection[str]) -> dict[int, list[Classifier]]:
-    return {
-        fold: [Classifier.load(file, read_header(file, trusted_targets)) for file in files]
-        for fold, files in weights_in(finished(run).folder).items()
-    }
+    with _building(run.folder):
+        return {
+            fold: [Classifier.load(file, read_header(file, trusted_targets)) for file in files]
+            for fold, files in weights_in(finished(run).folder).items()
+        }
 
 
 def watcher_of(
@@ -56,9 +70,10 @@ def watcher_of(
     """With no `fold`, the mean of all folds' networks."""
     files = [file for own, files in weights_in(folder).items() if fold in {None, own} for file in files]
     headers = [read_header(file, trusted_targets) for file in files]
-    if "calibration" in headers[0]:
-        return Detector.load(files[0], headers[0], device)
-    classifiers = list(map(Classifier.load, files, headers))
+    with _building(folder):
+        if "calibration" in headers[0]:
+            return Detector.load(files[0], headers[0], device)
+        classifiers = list(map(Classifier.load, files, headers))
     if isinstance(classifiers[0].blueprint, GroupBlueprint):
         return GroupScorer(classifiers, device, people)
     return (VectorScorer if isinstance(classifiers[0].blueprint, VectorBlueprint) else ClipScorer)(classifiers, device)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+import yaml
 from hydra.errors import HydraException
 from hydra.utils import instantiate
 
 from bustle.data.manifest import Adapter, Manifest, require_samples
 from bustle.errors import BustleError
 from bustle.files import subfolders
-from bustle.runs.config import Configs
+from bustle.runs.config import Configs, shipped
 from bustle.tasks.recipe import Spec
 
 SYNTHETIC, STREET, FOLDER, CROPS = "synthetic", "synthetic_street", "folder", "crops"
@@ -47,7 +48,11 @@ class Finder:
         self._adapter = cache(self._make_adapter)
 
     def _make_adapter(self, layout: str) -> Adapter:
-        return instantiate(self._configs.spec("data", layout))
+        """Composing a whole config for each layout takes seconds, and a shipped layout's file stands alone."""
+        file, own = Path("data", f"{layout}.yaml"), self._configs.config_dir
+        if own and (own / file).exists():
+            return instantiate(self._configs.spec("data", layout))
+        return instantiate(yaml.safe_load((shipped("conf") / file).read_bytes()))
 
     def _places(self, layout: str, path: Path) -> list[Path]:
         """`path` itself, or else those folders in it that have the layout."""

@@ -10,7 +10,7 @@ from bustle.errors import BustleError, unknown
 from bustle.tasks.recipe import Spec
 
 
-def _parameters(spec: Spec) -> dict[str, inspect.Parameter]:
+def parameters_of(spec: Spec) -> dict[str, inspect.Parameter]:
     try:
         return dict(inspect.signature(get_object(spec["_target_"])).parameters)
     except (ImportError, KeyError) as error:
@@ -19,7 +19,7 @@ def _parameters(spec: Spec) -> dict[str, inspect.Parameter]:
 
 def check_options(group: str, spec: Spec) -> None:
     """Catch a mistyped option before any training starts."""
-    taken = _parameters(spec)
+    taken = parameters_of(spec)
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
         for name in spec:
             if not name.startswith("_") and name not in taken:
@@ -28,5 +28,5 @@ def check_options(group: str, spec: Spec) -> None:
 
 def build(spec: Spec, **facts: Any) -> nn.Module:
     """Call the target with its options, and with those `facts` about the data that it asks for by name."""
-    asked = {name: value for name, value in facts.items() if name in _parameters(spec)}
+    asked = {name: value for name, value in facts.items() if name in parameters_of(spec)}
     return instantiate(spec, _partial_=True, _convert_="all")(**asked)

@@ -107,6 +107,7 @@ class Classifier:
         if people:
             detector = {name: value for name, value in people["detector"].items() if name != "path"}
             detector |= {"path": str(file)} if (file := path.with_name(DETECTOR_FILE)).exists() else {}
+            detector |= {"from_weights": True} if detector["_target_"].endswith(".HuggingFaceDetector") else {}
             people = People(detector, Rules(**people["rules"]), people["normal"], people["unit"])
         sampling = Sampling(**about["sampling"]) if "sampling" in about else None
         parts = about["classes"], about["modality"], form, about["model"], about["loss"], encoder

@@ -11,37 +11,53 @@ from torch import nn
 
 from bustle.errors import BustleError
 from bustle.files import atomic
+from bustle.formats import FORMATS, reading, require_format
+from bustle.tasks.building import parameters_of
+from bustle.tasks.recipe import Spec
 
-WEIGHTS_FORMAT = 1
+_OWN, _DETECTORS = "bustle.", "bustle.people."
 
 
 def write_weights(path: Path, module: nn.Module, about: dict[str, Any]) -> None:
     state = {name: value.cpu().contiguous().clone() for name, value in module.state_dict().items()}
     with atomic(path) as partial:
-        save_file(state, partial, {"bustle": json.dumps({"format": WEIGHTS_FORMAT, **about})})
+        save_file(state, partial, {"bustle": json.dumps({"format": FORMATS["weights"], **about})})
 
 
 def read_header(path: Path, trusted_targets: Collection[str]) -> dict[str, Any]:
-    """The file may be a stranger's, so it can name only code that this installation's configs name."""
+    """The file may be a stranger's. It can name only code that configs here name, and cannot make ours fetch."""
     try:
         with safe_open(path, "pt") as stored:
             about = json.loads((stored.metadata() or {})["bustle"])
-    except (SafetensorError, KeyError, ValueError) as error:
+    except (SafetensorError, KeyError, ValueError, RecursionError) as error:
         raise BustleError(f"{path} is damaged, or is not a Bustle weights file.") from error
-    if about["format"] != WEIGHTS_FORMAT:
-        raise BustleError(f"{path} has format {about['format']}, which needs a newer Bustle.")
-    specs = [*(about.get(name) for name in ("model", "loss", "encoder")), about.get("people", {}).get("detector")]
-    for key, value in _leaves(specs):
-        if (key == "_target_" and value not in trusted_targets) or "${" in str(value):
-            raise BustleError(
-                f"{path} needs '{value}', which no config here names. If you trust it, pass --config-dir."
-            )
+    with reading(path):
+        require_format(path, "weights", about.get("format"))
+        encoder, detector = about.get("encoder"), (about.get("people") or {}).get("detector")
+        for node in _nodes([about["model"], about.get("loss"), encoder, detector]):
+            if isinstance(node, str) and "${" in node:
+                raise _untrusted(path, node)
+            if isinstance(node, dict) and "_target_" in node:
+                if node["_target_"] not in trusted_targets:
+                    raise _untrusted(path, node["_target_"])
+                if node["_target_"].startswith(_OWN):
+                    _check_own(path, node, is_detector=node is detector)
+                    # An encoder is always loaded so, and its spec is part of its features' key.
+                    node |= {"pretrained": False} if node is not encoder and "pretrained" in parameters_of(node) else {}
     return about
 
 
-def _leaves(node: Any, key: object = None) -> Iterator[tuple[object, Any]]:
-    if isinstance(node, dict | list) and key != "_target_":
-        for name, value in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from _leaves(value, name)
-    else:
-        yield key, node
+def _untrusted(path: Path, name: object) -> BustleError:
+    return BustleError(f"{path} needs {name!r}, which no config here names. If you trust it, pass --config-dir.")
+
+
+def _check_own(path: Path, spec: Spec, *, is_detector: bool) -> None:
+    """Detectors take paths and addresses. Loading replaces those, but only by name and in the detector's place."""
+    if "_args_" in spec or spec["_target_"].startswith(_DETECTORS) != is_detector:
+        raise BustleError(f"{path} uses {spec['_target_']} in a way that no training does.")
+
+
+def _nodes(node: Any) -> Iterator[Any]:
+    yield node
+    for inner in list(node.values()) if isinstance(node, dict) else node if isinstance(node, list) else []:
+        yield from _nodes(inner)

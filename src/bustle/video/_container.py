@@ -14,21 +14,31 @@ from bustle.timeline import DEFAULT_FPS
 from bustle.video._frame import Frame, shown_shape
 
 MAX_PIXELS = 8192 * 8192
+LONGEST_PAUSE = 24 * 3600  # Seconds. After a longer one, the camera's clock was set.
 
 # Formats that hold their own frames. Playlists, which open other files or addresses, are not among them.
 VIDEO_FORMATS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,mxf,gif,dhav,h264,hevc,m4v,ivf,mjpeg"
 IMAGE_FORMATS = "image2,bmp_pipe,jpeg_pipe,pgm_pipe,png_pipe,ppm_pipe,tiff_pipe,webp_pipe"
 
 
+class FrameTooLarge(UnreadableVideo):
+    """Unlike damage, it is never passed over."""
+
+
+def _require_size(name: Path | str, height: int, width: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise FrameTooLarge(name, f"{width}×{height} is past the limit of 8192×8192")
+
+
 def video_stream(container: InputContainer, name: Path | str) -> VideoStream:
     streams = [s for s in container.streams.video if not s.disposition & s.disposition.attached_pic]
     if not streams:
         raise UnreadableVideo(name, "the file has no video stream")
-    stream = streams[0]
+    best = container.streams.best("video")  # Of several, the one that a player would show.
+    stream = next((stream for stream in streams if stream is best), streams[0])
     if stream.codec_context is None:
         raise UnreadableVideo(name, "there is no decoder for its video format")
-    if stream.width * stream.height > MAX_PIXELS:
-        raise UnreadableVideo(name, f"{stream.width}×{stream.height} is past the limit of 8192×8192")
+    _require_size(name, stream.height, stream.width)
     # Callers decode many files at once, and decoder threads hang forked workers.
     stream.codec_context.thread_count = 1
     return stream
@@ -76,7 +86,7 @@ def stamp_of(item: av.Packet | av.VideoFrame, stream: VideoStream) -> float | No
     return None if stamp is None else float(stamp * (stream.time_base or 0))
 
 
-def frames_in(packets: Iterable[av.Packet], stream: VideoStream) -> Iterator[Frame]:
+def frames_in(packets: Iterable[av.Packet], stream: VideoStream, name: Path | str) -> Iterator[Frame]:
     awaited: list[float] = []  # The stamps of packets that have given no picture yet.
 
     def noted(packet: av.Packet) -> av.Packet:
@@ -88,12 +98,14 @@ def frames_in(packets: Iterable[av.Packet], stream: VideoStream) -> Iterator[Fra
     index, time, origin, shape, previous = -1, -step, None, None, None
     for picture in pictures_in(map(noted, packets), stream):
         shape = shape or shown_shape(picture, float(stream.sample_aspect_ratio or 1))
+        _require_size(name, picture.height, picture.width)  # It may change midway.
+        _require_size(name, *shape)
         if (stamp := stamp_of(picture, stream)) is not None:
             while awaited and awaited[0] <= stamp:
                 lost = heapq.heappop(awaited)
                 index += previous is not None and previous < lost < stamp
-            if origin is None or stamp - origin <= time:
-                origin = stamp - (time + step)  # The first stamp, or a clock that was set back.
+            if origin is None or not 0 < stamp - origin - time <= LONGEST_PAUSE:
+                origin = stamp - (time + step)  # The first stamp, or a clock that was set.
         index, previous = index + 1, stamp
         time = time + step if stamp is None or origin is None else stamp - origin
         yield Frame(index, time, step, shape, picture)

@@ -73,7 +73,7 @@ def live(address: str, timeout: float, record: Path | None = None) -> Generator[
             if record:
                 packets = files.enter_context(closing(_copied(packets, stream, record)))
             start = time.monotonic()
-            for frame in frames_in(packets, stream):
+            for frame in frames_in(packets, stream, name):
                 yield replace(frame, time=time.monotonic() - start) if container.format.name in _UNSTAMPED else frame
     except av.FFmpegError as error:
         # The library's own message holds the address, and so the password.

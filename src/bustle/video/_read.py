@@ -1,5 +1,6 @@
 """Decoding video files and folders of images, as a player shows them."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from bustle.timeline import DEFAULT_FPS
 from bustle.video._clock import Resampler
 from bustle.video._container import (
     IMAGE_FORMATS,
+    FrameTooLarge,
     frames_in,
     open_file,
     packets_of,
@@ -24,13 +26,31 @@ from bustle.video._frame import Frame, shown_shape
 
 def _decode_file(path: Path) -> Iterator[Frame]:
     with open_file(path) as (container, stream):
-        yield from frames_in(packets_of(container, stream), stream)
+        yield from frames_in(packets_of(container, stream), stream, path)
+
+
+def _is_cut_short(tiff: Path) -> bool:
+    """FFmpeg gives what there is of such a TIFF, with the rest black, and no sign of it."""
+    from PIL import Image, UnidentifiedImageError
+
+    try:
+        with Image.open(tiff, formats=["TIFF"]) as picture:
+            picture.load()
+    except (OSError, ValueError) as error:
+        return not isinstance(error, UnidentifiedImageError)
+    return False
 
 
 def _image(path: Path) -> av.VideoFrame | None:
     try:
         with open_file(path, IMAGE_FORMATS) as (container, stream):
+            if stream.codec_context.name == "tiff" and _is_cut_short(path):
+                return None
+            if stream.codec_context.name == "mjpeg":
+                stream.codec_context.options = {"err_detect": "explode"}  # The same goes for a JPEG.
             return next(pictures_in(packets_of(container, stream), stream), None)
+    except FrameTooLarge:
+        raise
     except UnreadableVideo:
         return None
 
@@ -68,7 +88,9 @@ def decode(path: str | os.PathLike[str]) -> Iterator[Frame]:
 def read(path: str | os.PathLike[str], *, shape: tuple[int, int] | None = None, fps: float | None = None) -> np.ndarray:
     """A whole video as uint8 RGB (T, H, W, 3); optionally resized to (H, W) and resampled by timestamp."""
     clock = Resampler(fps)
-    return np.stack([frame.rgb(shape) for frame in decode(path) for _ in range(clock.repeats(frame))])
+    frames = (frame.rgb(shape) for frame in decode(path) for _ in range(clock.repeats(frame)))
+    first = next(frames)
+    return np.fromiter(itertools.chain([first], frames), (np.uint8, first.shape))  # Stacking would hold them twice.
 
 
 def estimate_length(path: Path) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bustle.timeline import DEFAULT_FPS, Timeline
-from bustle.video._container import open_file, packets_of, pictures_in, stamp_of
+from bustle.video._container import LONGEST_PAUSE, open_file, packets_of, pictures_in, stamp_of
 from bustle.video._frame import Frame
 from bustle.video._read import decode, decode_images, images_of
 
@@ -26,7 +26,7 @@ def _stamps(path: Path) -> tuple[np.ndarray, float] | None:
     # B-frames lie a few places from their turn. Any further, and the clock was set back.
     if (
         origin is None
-        or not (np.diff(ordered) > 0).all()
+        or not ((np.diff(ordered) > 0) & (np.diff(ordered) <= LONGEST_PAUSE)).all()
         or np.abs(stamps.argsort() - np.arange(len(stamps))).max() > 16
     ):
         return None

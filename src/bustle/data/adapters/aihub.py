@@ -15,13 +15,14 @@ import numpy as np
 from bustle.data.manifest import NORMAL, Manifest, Sample, Skipped, labels_of
 from bustle.data.recordings import runs_in
 from bustle.files import is_video, listing
+from bustle.sheets import read_text
 
 _MOST_FRAMES = 10**7
 
 
 def _videos(folder: Path) -> Iterator[tuple[Path, Path | None]]:
     entries = listing(folder) if folder.is_dir() else []
-    sheets = {entry.stem.casefold(): entry for entry in entries if entry.suffix.lower() == ".xml"}
+    sheets = {entry.stem.casefold(): entry for entry in entries if entry.name.lower().endswith(".xml")}
     for entry in entries:
         if is_video(entry):
             yield entry, sheets.get(entry.stem.casefold())
@@ -47,7 +48,7 @@ class AIHub:
 
     def recognises(self, path: Path) -> bool:
         sheet = next((sheet for _, sheet in _videos(path) if sheet), None)
-        return sheet is not None and b"<eventname>" in sheet.read_bytes()
+        return sheet is not None and "<eventname>" in read_text(sheet)
 
     def read(self, path: Path) -> Manifest:
         samples, skipped = [], []
@@ -65,13 +66,14 @@ class AIHub:
         return Manifest("aihub", samples, labels_of(samples), notes=[credit], skipped=skipped)
 
     def _cut(self, sheet: Path) -> list[tuple[str, int, int]]:
-        root = ElementTree.parse(sheet).getroot()
+        root = ElementTree.fromstring(read_text(sheet).lstrip())
         if not 0 < (frames := int(root.findtext("header/frames", "0"))) <= _MOST_FRAMES:
             raise ValueError("header/frames is missing or out of range")
         acting, near_action = np.zeros((2, frames), bool)
         for action in root.iter("action"):
             for span in action.iter("frame"):
-                start, end = max(int(span.findtext("start", "")), 0), int(span.findtext("end", "")) + 1
+                start, last = (max(int(span.findtext(edge, "")), 0) for edge in ("start", "end"))
+                end = last + 1
                 acting[start:end] |= action.findtext("actionname", "").strip().casefold() in self.actions
                 near_action[max(start - self.clearance_frames, 0) : end + self.clearance_frames] = True
         active, calm = _pieces(acting, self.piece_frames, 10), _pieces(~near_action, self.piece_frames, 10)

@@ -1,10 +1,10 @@
 """A user's own footage: one folder a class, or a CSV of paths and labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bustle.data.manifest import Manifest, Sample, Skipped, labels_of, with_one_spelling
+from bustle.data.manifest import Manifest, Sample, Skipped, gist, labels_of, with_one_spelling
 from bustle.errors import BustleError
 from bustle.files import child, images_in, is_video, listing, locate, natural_order, subfolders
 from bustle.sheets import NoSuchTable, read_columns, row_name
@@ -14,16 +14,22 @@ SPLITS = {
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_OPTIONAL = ("scene", "split", "start", "end")
 
 
-def clips_in(folder: Path) -> Iterator[Path]:
+def clips_in(folder: Path, passed_over: Collection[Path] = ()) -> Iterator[Path]:
     """Video files and folders of images, at any depth."""
     for entry in listing(folder):
         if is_video(entry):
             yield entry
-        elif entry.is_dir() and not folder.resolve().is_relative_to(entry.resolve()):
-            inner = list(clips_in(entry))
+        elif entry.is_dir() and entry not in passed_over and not _leads_back(entry):
+            inner = list(clips_in(entry, passed_over))
             yield from inner or ([entry] if images_in(entry) else [])
+
+
+def _leads_back(folder: Path) -> bool:
+    """Whether it is a link to a folder on the way to it, or above one."""
+    return folder.is_symlink() and any(above.resolve().is_relative_to(folder.resolve()) for above in folder.parents)
 
 
 def videos_in(inputs: Sequence[Path]) -> list[Path]:
@@ -47,8 +53,8 @@ class Folder:
             samples = with_one_spelling(_from_sheet(path))
             return Manifest(path.stem, samples, labels_of(samples))
         samples = with_one_spelling(_from_folders(root := class_level(path)))
-        classed = {sample.path for sample in samples}
-        strays = [Skipped(str(clip), "it is in no class folder") for clip in clips_in(root) if clip not in classed]
+        classed = {root.joinpath(*sample.id.split("/")[: 1 + bool(sample.split)]) for sample in samples}
+        strays = [Skipped(str(clip), "it is in no class folder") for clip in clips_in(root, classed)]
         return Manifest(path.name, samples, labels_of(samples), skipped=strays)
 
 
@@ -82,7 +88,7 @@ def _from_folders(root: Path) -> list[Sample]:
 def _with_scenes(samples: list[Sample], sheet: Path) -> list[Sample]:
     scenes: dict[Path, str] = {}
     for line, row in read_columns(sheet, ["path", "scene"]):
-        if scenes.setdefault(locate(sheet, row["path"]), row["scene"]).casefold() != row["scene"].casefold():
+        if gist(scenes.setdefault(locate(sheet, row["path"]), row["scene"])) != gist(row["scene"]):
             raise BustleError(f"{row_name(sheet, line)}: {row['path']} already has another scene.")
     if unnamed := [sample.id for sample in samples if sample.path not in scenes]:
         raise BustleError(f"{sheet} gives no scene for {len(unnamed)} of the clips, such as {unnamed[0]}.")
@@ -93,15 +99,15 @@ def _from_sheet(sheet: Path) -> list[Sample]:
     if is_video(sheet):
         raise BustleError(f"{sheet} is one video, with no labels. To learn what is normal in it, pass task=anomaly.")
     try:
-        rows = read_columns(sheet, ["path", "label"])
+        rows = read_columns(sheet, ["path", "label"], _OPTIONAL)
     except NoSuchTable as error:
         raise BustleError(f"{error} An incident sheet needs path, start and end instead.") from error
-    filled = [column for column in ("scene", "split", "start", "end") if any(row.get(column) for _, row in rows)]
+    filled = [column for column in _OPTIONAL if any(row.get(column) for _, row in rows)]
     if {"start", "end"} & set(filled):
         raise BustleError(f"{sheet} has start or end times. An incident sheet needs both columns, and no data=folder.")
     samples: dict[Path, Sample] = {}
     for line, row in rows:
-        where, path, split = f"{row_name(sheet, line)}", locate(sheet, row["path"]), row.get("split", "").casefold()
+        where, path, split = f"{row_name(sheet, line)}", locate(sheet, row["path"]), gist(row.get("split", ""))
         if blank := [column for column in filled if not row.get(column)]:
             raise BustleError(f"{where}: the {blank[0]} is missing, though other rows have one.")
         if split and split not in SPLITS:

@@ -9,12 +9,12 @@ import numpy as np
 
 from bustle.data.adapters.folder import SPLITS, class_level
 from bustle.data.adapters.normal_footage import NormalFootage
-from bustle.data.manifest import Incident, Manifest, Sample, Skipped, of_recordings, recording, sounds_normal
+from bustle.data.manifest import Incident, Manifest, Sample, Skipped, gist, of_recordings, recording, sounds_normal
 from bustle.data.masks import BoxMasks
 from bustle.data.recordings import runs_in, timeline_of, unreadable_among
 from bustle.errors import BustleError
 from bustle.files import child, is_video, listing, subfolders
-from bustle.sheets import number, read_columns, row_name
+from bustle.sheets import number, read_columns, row_name, whole_number
 
 _BOX = ("x", "y", "width", "height")
 
@@ -67,11 +67,11 @@ class HajjV2:
         line, boxes = timeline_of(video), defaultdict(list)
         for row_number, row in read_columns(sheet, ["frame_no", *_BOX, "classes"]):
             try:
-                frame, *box = (round(number(row[column])) for column in ("frame_no", *_BOX))
+                frame, box = whole_number(row["frame_no"]), [round(number(row[column])) for column in _BOX]
             except ValueError as error:
                 raise BustleError(f"{row_name(sheet, row_number)}: {error}.") from error
-            if row["classes"].casefold() in self.classes:
+            if gist(row["classes"]) in self.classes:
                 boxes[frame - 1].append(tuple(box))
-        abnormal = runs_in(np.isin(np.arange(len(line)), list(boxes)))
+        abnormal = runs_in(np.array([index in boxes for index in range(len(line))]))
         incidents = [Incident(line.time_at(start), line.time_at(end)) for start, end in abnormal]
         return recording(f"{split}/{video.name}", video, incidents, split=split, masks=BoxMasks(sheet, dict(boxes)))

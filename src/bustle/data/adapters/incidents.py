@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from bustle.data.adapters.folder import SPLITS
-from bustle.data.manifest import NORMAL, Incident, Manifest, of_recordings, recording
+from bustle.data.manifest import NORMAL, Incident, Manifest, gist, of_recordings, recording, spellings
 from bustle.data.recordings import timeline_of, unreadable_among
 from bustle.errors import BustleError, unknown
 from bustle.files import child, is_video, locate, natural_order
@@ -15,7 +16,8 @@ from bustle.progress import clock
 from bustle.sheets import NoSuchTable, number, read_columns, row_name
 
 _COLUMNS = ("path", "start", "end")
-_CLOCK = re.compile(r"(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:[.,][0-9]+)?) ?([ap]m)?")
+_OPTIONAL = ("label", "camera", "split", "labelled_by")
+_CLOCK = re.compile(r"(?:([0-9]{1,6}):)?([0-9]{1,6}):([0-5][0-9](?:[.,][0-9]+)?) ?([ap]m)?")
 _SLACK = 1.0  # Seconds past the end that are taken for rounding.
 _MOST_FAULTS_SHOWN = 10
 
@@ -71,7 +73,7 @@ class Incidents:
         if (sheet := self.sheet_at(path)) is None or is_video(sheet):
             return False
         try:
-            rows = read_columns(sheet, _COLUMNS, _COLUMNS)
+            rows = read_columns(sheet, _COLUMNS, ["label"], _COLUMNS)
         except NoSuchTable:
             return False
         return any(row.get("start") or row.get("end") for _, row in rows) or not any(r.get("label") for _, r in rows)
@@ -79,10 +81,17 @@ class Incidents:
     def read(self, path: Path, wanted: Callable[[str], bool] = lambda written: True) -> Manifest:
         if (sheet := self.sheet_at(path)) is None:
             raise BustleError(f"{path} holds no incidents.xlsx or incidents.csv. Pass the sheet itself.")
-        rows = [(line, row) for line, row in read_columns(sheet, _COLUMNS, ("start", "end")) if wanted(row["path"])]
+        listed = read_columns(sheet, _COLUMNS, [*_OPTIONAL, "id", "fold"], ("start", "end"))
+        if listed and {"id", "fold", "split"} <= listed[0][1].keys():
+            raise BustleError(
+                f"{sheet} is a run's split, and counts frames. To train on that split, delete its start and end."
+            )
+        rows = [(line, row) for line, row in listed if wanted(row["path"])]
         videos = {line: locate(sheet, row["path"]) for line, row in rows}
-        causes = unreadable_among(list(videos.values()))
-        spellings = {NORMAL: NORMAL, "": "" if any(row.get("label") for _, row in rows) else "incident"}
+        causes, seconds = unreadable_among(list(videos.values())), cache(lambda video: timeline_of(video).seconds)
+        written = spellings(row.get("label", "") for _, row in rows)
+        labels = {name: NORMAL if gist(name) == NORMAL else usual for name, usual in written.items()}
+        labels = labels if any(labels) else {"": "incident"}
         incidents: dict[Path, set[Incident]] = defaultdict(set)
         about: dict[str, dict[Path, str]] = {"camera": {}, "split": {}}
         faults = []
@@ -91,11 +100,11 @@ class Incidents:
             try:
                 if video in causes:
                     raise ValueError(f"cannot read {video}: {causes[video]}")
-                incident = _incident(row, timeline_of(video).seconds, spellings.setdefault(label.casefold(), label))
+                incident = _incident(row, seconds(video), labels[label])
                 incidents[video] |= {incident} if incident else set()
-                if (split := row.get("split", "").casefold()) and split not in SPLITS:
+                if (split := gist(row.get("split", ""))) and split not in SPLITS:
                     raise ValueError(f"the split must be train, val or test, not '{row['split']}'")
-                for column, value in (("camera", row.get("camera", "").casefold()), ("split", SPLITS.get(split))):
+                for column, value in (("camera", gist(row.get("camera", ""))), ("split", SPLITS.get(split))):
                     if value and about[column].setdefault(video, value) != value:
                         raise ValueError(f"{row['path']} is listed before with another {column}")
             except ValueError as error:
@@ -109,7 +118,7 @@ class Incidents:
 
         cameras = about["camera"]
         if self.camera is not None:
-            if (chosen := str(self.camera).casefold()) not in cameras.values():
+            if (chosen := gist(str(self.camera))) not in cameras.values():
                 raise unknown("camera", chosen, set(cameras.values()))
             cameras = {video: name for video, name in cameras.items() if name == chosen}
         samples = [

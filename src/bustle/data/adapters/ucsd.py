@@ -15,6 +15,7 @@ from bustle.sheets import read_text
 from bustle.timeline import DEFAULT_FPS
 
 _CLIPS = {1: 34 + 36, 2: 16 + 12}
+_RANGE = r"([0-9]{1,9})(?:\s*:\s*([0-9]{1,9}))?"
 _CREDIT = "UCSD Anomaly Detection Dataset, made and labelled by Mahadevan, Li, Bhalodia and Vasconcelos (CVPR 2010)."
 
 
@@ -22,7 +23,7 @@ def _ranges(labels: Path) -> list[list[tuple[int, int]]]:
     """For each test clip in turn. They count from 1, and include their ends."""
     code = re.sub(r"%.*", "", read_text(labels))
     lists = re.findall(r"gt_frame\s*=\s*\[([^\]]*)\]", code)
-    return [[(int(a), int(b or a)) for a, b in re.findall(r"([0-9]+)(?:\s*:\s*([0-9]+))?", text)] for text in lists]
+    return [[(int(a), int(b or a)) for a, b in re.findall(_RANGE, text)] for text in lists]
 
 
 def _clips(folder: Path | None) -> list[Path]:
