@@ -16,6 +16,7 @@ from bustle.files import atomic
 MAX_BYTES = 256 * 2**20
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # Rows, to allow for a title and notes above it.
+_LONGEST_CELL = 4096  # As long as a path can be.
 _OTHER_WORKBOOKS = {".xls", ".xlsb", ".ods", ".numbers"}
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -43,8 +44,10 @@ def read_text(path: Path) -> str:
         return file.read()
 
 
-def require_unicode(where: str, cell: str) -> str:
-    """Excel's plain 'CSV' is in the code page of the machine that saved it, and does not say which that was."""
+def require_text(where: str, cell: str) -> str:
+    if "\0" in cell or len(cell) > _LONGEST_CELL:
+        raise BustleError(f"{where}: a cell has a zero byte, or over {_LONGEST_CELL:,} letters. Is a quote left open?")
+    # Excel's plain CSV is in the code page of the machine that saved it, and does not say which that was.
     if "\ufffd" in cell:
         raise BustleError(
             f"{where}: '{cell}' is not UTF-8, so its letters are ambiguous. In Excel, save as .xlsx or as 'CSV UTF-8'."
@@ -142,7 +145,7 @@ def read_columns(
 def _record(where: str, header: list[str], cells: list[str], required: Sequence[str]) -> dict[str, str]:
     if any(cells[len(header) :]):
         raise BustleError(f"{where}: more cells than columns. Put quotes around a name that holds the separator.")
-    record = {name: require_unicode(where, cell) for name, cell in zip(header, cells, strict=False) if name}
+    record = {name: require_text(where, cell) for name, cell in zip(header, cells, strict=False) if name}
     for name in required:
         if not record.get(name):
             raise BustleError(f"{where}: the {name} is missing.")

@@ -190,9 +190,11 @@ def test_a_root_folder_of_anomaly_datasets(tmp_path):
 
 
 def test_download_checks_the_hash_and_unpacks_only_inside_its_folder(bustle, tmp_path, monkeypatch):
-    def offer(name, member):
+    def offer(name, member, leads_to=""):
+        entry = tarfile.TarInfo(member)
+        entry.type, entry.linkname = tarfile.SYMTYPE if leads_to else tarfile.REGTYPE, leads_to
         with tarfile.open(archive := tmp_path / f"{name}.tar.gz", "w:gz") as files:
-            files.addfile(tarfile.TarInfo(member), io.BytesIO())
+            files.addfile(entry, io.BytesIO())
         return Download(archive.as_uri(), hashlib.sha256(archive.read_bytes()).hexdigest())
 
     def download(source, code):
@@ -201,6 +203,7 @@ def test_download_checks_the_hash_and_unpacks_only_inside_its_folder(bustle, tmp
 
     assert "not the expected file" in download(replace(offer("a", "x"), sha256="0"), 2)
     assert "outside" in download(offer("b", "../../escaped"), 2)
+    assert "outside" in download(offer("link", "escaped", "../.."), 2)
     assert not [*tmp_path.rglob("escaped"), *(tmp_path / "data").iterdir()]
     download(offer("c", "UCSDped1/readme"), 0)
     assert (tmp_path / "data/ucsd/UCSDped1/readme").exists()

@@ -1,6 +1,7 @@
 """Online W&B, against a server on this machine that keeps what it is sent."""
 
 import gzip
+import html
 import json
 import os
 import re
@@ -8,7 +9,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from report.fabricated import fabricate
+from report.fabricated import AWKWARD, fabricate
 
 from bustle.report import tracking
 from bustle.report.results import Result, Results
@@ -114,6 +115,32 @@ def test_upload_and_dashboard(bustle, service, table, monkeypatch):
     charted = re.findall(r'"tableKey","value":"(\w+)"', view["spec"])
     assert sorted(charted) == ["confusion_matrix_table", "roc_table", "tsne_table"]
     assert {*charted, "tsne_by_class"} <= set(first["summary"])
+
+
+def test_a_strangers_run_cannot_redirect_an_upload(bustle, service, table, monkeypatch):
+    monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+    run = table / "train.lr=0.1"
+    (run / "wandb").mkdir()
+    (run / "wandb/settings").write_text(f"[default]\nbase_url = {service.url}/theirs\n")
+    monkeypatch.chdir(run)
+    assert "W&B settings of its own" in bustle("upload", ".", code=2)
+    monkeypatch.chdir(table)
+    with (run / "config.yaml").open("a") as config:
+        config.write(f"\ntask: wandb-artifact://{service.url}/a/b/c:v0")
+    assert "name a W&B artifact" in bustle("upload", run, code=2)
+    assert service.runs == {}
+
+
+def test_offline_names_stay_text_and_tables_are_staged_in_the_run(service, tmp_path):
+    fabricate(run := tmp_path / "run", AWKWARD)
+    tracking.track_run(Run(run))
+    (confusion,) = run.glob("wandb/offline-run-*/files/media/table/confusion*")
+    assert [row[1] for row in json.loads(confusion.read_text())["data"][: len(AWKWARD)]] == AWKWARD
+    (plot,) = run.glob("wandb/offline-run-*/files/media/plotly/*")
+    assert [html.unescape(trace["name"]) for trace in json.loads(plot.read_text())["data"]] == AWKWARD
+    assert not any("<" in trace["name"] for trace in json.loads(plot.read_text())["data"])
+    assert list(run.glob("wandb/data/artifacts/staging/*"))
+    assert os.environ["WANDB_ERROR_REPORTING"] == "false"
 
 
 def test_without_a_key_nothing_prompts_and_a_training_logs_offline(bustle, service, table, capsys):

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from footage import numbered, numbers, save, texture
+from PIL import Image
 
 from bustle import video
 from bustle.errors import UnreadableVideo
@@ -106,6 +107,34 @@ def test_images_are_in_numeric_order_and_a_corrupt_one_shifts_none(tmp_path):
     (tmp_path / "5.PNG").write_bytes(b"broken")
     (tmp_path / "._1.PNG").write_bytes(b"junk")
     assert numbers(video.read(tmp_path)) == [0, 1, 2, 3, 3, *range(5, 12)]
+
+
+@pytest.mark.parametrize(("suffix", "options"), [("tif", {"compression": "packbits"}), ("jpg", {}), ("png", {})])
+def test_an_image_that_decodes_only_in_part_counts_as_corrupt(tmp_path, suffix, options):
+    for number in (1, 2, 3):
+        Image.fromarray(texture(number, 96, 96)[..., 1]).save(tmp_path / f"{number}.{suffix}", **options)
+    content = (damaged := tmp_path / f"2.{suffix}").read_bytes()
+    half = len(content) // 2
+    damaged.write_bytes(content[:half])
+    if suffix == "tif":  # Its index is at the end, and must survive.
+        index = int.from_bytes(content[4:8], "little")
+        damaged.write_bytes(content[:half] + b"\x80" * (index - half) + content[index:])
+    first, second, third = video.read(tmp_path)
+    assert np.array_equal(second, first)
+    assert np.abs(third[..., 0].astype(int) - texture(3, 96, 96)[..., 1]).mean() < 4
+
+
+def test_of_several_streams_the_one_that_a_player_shows_is_read(tmp_path):
+    with av.open(str(path := tmp_path / "a.mp4"), "w") as container:
+        streams = [container.add_stream(codec, rate=25) for codec in ("mjpeg", "libx264", "libx264")]
+        for stream, side, shown in zip(streams, (64, 16, 32), ("attached_pic", "comment", "default"), strict=True):
+            stream.width, stream.height, stream.disposition = side, side, av.stream.Disposition[shown].value
+        streams[0].pix_fmt = "yuvj420p"
+        for stream, count in zip(streams, (1, 5, 5), strict=True):
+            for frame in numbered(count, stream.height, stream.width):
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+            container.mux(stream.encode())
+    assert video.read(path).shape == (5, 32, 32, 3)
 
 
 def _audio(path, cover=False):

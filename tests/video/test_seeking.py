@@ -38,6 +38,21 @@ def test_parts_are_the_frames_that_a_full_pass_gives(tmp_path, name, codec):
         assert np.array_equal(frame.grey(), whole[frame.index].grey())
 
 
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.ts"])
+def test_seeking_at_a_variable_rate_with_a_late_start(tmp_path, name):
+    stamps = (250 + np.cumsum(np.random.default_rng(0).integers(1, 5, 420))).tolist()
+    path = long_video(tmp_path / name, stamps=stamps)
+    whole, (found,) = list(video.decode(path)), video.decode_parts(path, video.survey(path), [(333, 334)])
+    assert (found.index, found.time) == (333, pytest.approx((stamps[333] - stamps[0]) / 25))
+    assert np.array_equal(found.grey(), whole[333].grey())
+
+
+def test_a_clock_that_is_set_years_ahead_adds_no_time(tmp_path):
+    path = long_video(tmp_path / "a.mkv", "ffv1", 4, stamps=[0, 1, 10**9, 10**9 + 1])
+    assert video.survey(path).times == pytest.approx([0, 0.04, 0.08, 0.12])
+    assert len(video.read(path, fps=25)) == 4
+
+
 def test_a_frame_that_does_not_decode_keeps_its_number(tmp_path):
     path = long_video(tmp_path / "a.mkv", "mjpeg", 12, lose=5)
     assert [frame.index for frame in video.decode(path)] == [0, 1, 2, 3, 4, *range(6, 12)]

@@ -14,14 +14,14 @@ import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from bustle.files import atomic, write_text
 from bustle.progress import say
-from bustle.report.plot import LEVEL, MATRIX_COLOURS, MOST_LABELLED, SHADE, Matrix, Panel, Plot, Series
+from bustle.report.manuscript_matrix import draw_matrix
+from bustle.report.plot import LEVEL, MOST_LABELLED, SHADE, Panel, Plot, Series
 
 _MARKERS, _DASHES = "os^DvPX*p", ("-", "--", ":", "-.")
 _MOST_PANELS, _MOST_LARGE_PANELS, _MOST_IN_LEGEND = 27, 2, 27
@@ -43,20 +43,6 @@ def _style() -> Any:
         "axes.titlesize": 8.5,
         "axes.titley": 1.0,
     }
-
-
-def _draw_matrix(axes: Axes, matrix: Matrix) -> None:
-    count, shares = len(matrix.classes), matrix.shares
-    colours = LinearSegmentedColormap.from_list("shares", MATRIX_COLOURS)
-    axes.imshow(shares, cmap=colours, vmin=0, vmax=1, interpolation="none")
-    size = 7 if count <= MOST_LABELLED else min(7, 450 / count)
-    # As plain text: a tick costs ten times as much to make.
-    for index, name in enumerate(matrix.classes):
-        axes.text(-0.5, index, f"{name[:24]} {index + 1} ", ha="right", va="center", size=size)
-        axes.text(index, count - 0.4, str(index + 1), ha="center", va="top", size=size * (1 if count < 40 else 0.7))
-    for row, column in np.argwhere(matrix.counts if count <= MOST_LABELLED else []):
-        colour = "white" if shares[row, column] > 0.55 else "black"
-        axes.text(column, row, f"{matrix.counts[row, column]:,}", ha="center", va="center", size=size, color=colour)
 
 
 def _draw_series(axes: Axes, series: Series, position: int, panel: Panel) -> Any:
@@ -81,7 +67,7 @@ def _draw_panel(axes: Axes, panel: Panel) -> dict[tuple[str, int], Any]:
     """Returns what a legend needs."""
     axes.set_title(panel.title if len(panel.title) < 56 else f"…{panel.title[-54:]}")
     if panel.matrix:
-        _draw_matrix(axes, panel.matrix)
+        draw_matrix(axes, panel.matrix)
     elif panel.image is not None:
         axes.imshow(panel.image, interpolation="none")
     if not panel.series:

@@ -61,7 +61,6 @@ def log(content: Content, destination: Destination, folder: Path) -> None:
     os.environ["WANDB_DATA_DIR"] = str(folder / WANDB / "data")  # Or tables are staged outside the folder.
     settings = wandb.Settings(
         silent=True,
-        symlink=False,  # One leads out of the run folder.
         console="off",
         disable_git=True,
         save_code=False,

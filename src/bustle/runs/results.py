@@ -13,6 +13,7 @@ from bustle.data.manifest import Manifest
 from bustle.data.splits import Split
 from bustle.runs.folder import SCORE_PREFIX, Predictions, write_json
 from bustle.runs.metrics import per_class, summarise
+from bustle.runs.tsne import tsne
 from bustle.sheets import write_rows
 
 
@@ -92,12 +93,8 @@ def write_embedding(folder: Path, clips: Sequence[Clip], features: np.ndarray | 
     """t-SNE of the last layer's input."""
     if features is None or len(features) < 4 or features.shape[1] < 2 or not np.ptp(features, axis=0).any():
         return
-    from sklearn.manifold import TSNE
-
-    perplexity = min(30, (len(features) - 1) / 3)
-    points = TSNE(perplexity=perplexity, max_iter=500, random_state=seed % 2**32).fit_transform(features)
     rows = (
         {"id": clip.sample.id, "label": clip.sample.label, "x": round(x, 3), "y": round(y, 3)}
-        for clip, (x, y) in zip(clips, points.tolist(), strict=True)
+        for clip, (x, y) in zip(clips, tsne(features, seed).tolist(), strict=True)
     )
     write_rows(folder / "embedding.csv", ["id", "label", "x", "y"], rows)

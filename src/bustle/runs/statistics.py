@@ -1,11 +1,11 @@
 """Uncertainty with the scene as the unit, since clips of one scene succeed and fail together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 ALPHA = 0.05
-_DRAWS = 4000
+_DRAWS, _BLOCK = 4000, 100
 
 
 def _by_scene(values: np.ndarray, scenes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -13,12 +13,17 @@ def _by_scene(values: np.ndarray, scenes: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.bincount(members, values), np.bincount(members)
 
 
+def _draws(below: int, count: int) -> Iterator[np.ndarray]:
+    """`_DRAWS` rows of `count` whole numbers, in blocks that bound memory."""
+    rng = np.random.default_rng(0)
+    return (rng.integers(below, size=(_BLOCK, count)) for _ in range(_DRAWS // _BLOCK))
+
+
 def mean_interval(values: np.ndarray, scenes: np.ndarray) -> tuple[float, float]:
     """The 95% percentile interval of a mean over clips, by resampling whole scenes."""
     sums, counts = _by_scene(values, scenes)
-    rng = np.random.default_rng(0)
-    draws = (rng.integers(len(sums), size=len(sums)) for _ in range(_DRAWS))
-    low, high = np.quantile([sums[d].sum() / counts[d].sum() for d in draws], [ALPHA / 2, 1 - ALPHA / 2])
+    means = [sums[drawn].sum(1) / counts[drawn].sum(1) for drawn in _draws(len(sums), len(sums))]
+    low, high = np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2])
     return float(low), float(high)
 
 
@@ -55,8 +60,7 @@ def auc_interval(scores: np.ndarray, positive: np.ndarray, scenes: np.ndarray) -
 def paired_p_value(differences: np.ndarray, scenes: np.ndarray) -> float:
     """Two-sided, by randomisation: if two methods were equal, swapping them in any scene would be as likely."""
     sums, _ = _by_scene(differences, scenes)
-    rng = np.random.default_rng(0)
-    as_large = sum(abs(sums @ rng.choice((-1, 1), len(sums))) >= abs(sums.sum()) - 1e-9 for _ in range(_DRAWS))
+    as_large = sum((abs((2 * kept - 1) @ sums) >= abs(sums.sum()) - 1e-9).sum() for kept in _draws(2, len(sums)))
     return float((as_large + 1) / (_DRAWS + 1))
 
 

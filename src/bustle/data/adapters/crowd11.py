@@ -6,7 +6,7 @@ from pathlib import Path
 from bustle.data.manifest import Manifest, Sample, Skipped
 from bustle.errors import BustleError
 from bustle.files import child, is_video, listing, subfolders
-from bustle.sheets import number, read_fields, require_unicode, row_name, whole_number
+from bustle.sheets import number, read_fields, require_text, row_name, whole_number
 
 CLASSES = (
     "Gas Free",
@@ -66,7 +66,7 @@ def _from_sources(root: Path) -> tuple[list[Sample], list[Skipped]]:
         try:
             if len(cells) < 11:
                 raise ValueError("expected 11 fields")
-            name, source = (require_unicode(row_name(sheet, line), cells[column]) for column in (0, 8))
+            name, source = (require_text(row_name(sheet, line), cells[column]) for column in (0, 8))
             label, start, end, scene = (whole_number(cells[column]) for column in (1, 2, 3, 9))
             x, y, w, h = map(number, cells[4:8])
             if not (label in range(11) and 0 <= start < end and 0 <= x < 1 and 0 <= y < 1):
