@@ -92,6 +92,7 @@ def check_without_running(words):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_a_page_works(page, desk, bustle, monkeypatch):
     monkeypatch.chdir(desk)
     for module in ("config", "experiment"):

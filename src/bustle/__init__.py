@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-# Both report usage by default, and read this only once, when they are imported.
+# These report home by default, and may read this as early as their import. timm imports W&B.
+os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Numba keeps kernels beside their source, or else in the home folder. In a container it may be able to write neither.

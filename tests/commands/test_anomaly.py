@@ -84,6 +84,7 @@ def test_another_frame_rate_or_a_corrupt_frame_raises_no_alarm(run, tmp_path):
     assert len(model.predict(tmp_path).times) > 25
 
 
+@pytest.mark.slow
 def test_export_agrees_and_says_how_to_use_it(bustle, run, tmp_path):
     assert "4 simulated clips" in bustle("export", run, "--out", tmp_path / "a.onnx")
     about = {entry.key: json.loads(entry.value) for entry in onnx.load(tmp_path / "a.onnx").metadata_props}
@@ -92,6 +93,7 @@ def test_export_agrees_and_says_how_to_use_it(bustle, run, tmp_path):
     assert "is there already" in bustle("export", run, "--out", tmp_path / "a.onnx", code=2)
 
 
+@pytest.mark.slow
 def test_fitting_on_ten_times_the_footage_takes_the_same_memory(tmp_path, monkeypatch):
     import torch
 
@@ -111,6 +113,7 @@ def test_fitting_on_ten_times_the_footage_takes_the_same_memory(tmp_path, monkey
     assert peaks[2] < 1.1 * peaks[1]
 
 
+@pytest.mark.slow
 def test_the_cascade_with_a_real_backbone_on_normal_footage_alone(bustle, tmp_path):
     frames = film_circle(seed=0, take=0, kind="normal", frames=100, size=64)[0]
     video.write(tmp_path / "calm/monday/a.mp4", frames, fps=12)
@@ -125,6 +128,7 @@ def test_the_cascade_with_a_real_backbone_on_normal_footage_alone(bustle, tmp_pa
     assert "ONNX Runtime is within" in bustle("export", tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_the_supervised_tables_by_frame_and_by_video(bustle, tmp_path):
     options = [
         "--out",
@@ -147,6 +151,7 @@ def test_the_supervised_tables_by_frame_and_by_video(bustle, tmp_path):
     assert package.load(run).predict(first).label == "abnormal"
 
 
+@pytest.mark.slow
 def test_a_search_never_sees_the_test_share(bustle, tmp_path):
     options = ["model=resnet50", *SMALL, "data.test=6", "train.epochs=1", "clip.size=32"]
     bustle("train", "--out", tmp_path, *options, "folds=2", "anomaly.search=true")

@@ -62,6 +62,7 @@ def test_a_moved_run_predicts_its_own_labels_from_the_videos(bustle, run, tmp_pa
     assert alarmed == {row["path"] for row in rows if row["predicted"] == "violence"}
 
 
+@pytest.mark.slow
 def test_a_stream_is_scored_in_whole_spans_and_the_model_exports(bustle, run, tmp_path):
     street_video(path := tmp_path / "yard.mp4", (True, 72))
     moments = list(load(run).watcher.watch(video.decode(path), Viewing(path, live=True, threads=1)))
@@ -79,6 +80,7 @@ def test_nobody_and_unreadable_videos(bustle, run, tmp_path):
     assert len(video.read(tmp_path / "out/empty.annotated.mp4")) == 24
 
 
+@pytest.mark.slow
 def test_the_three_tables_with_the_real_mobilenet(bustle, tmp_path):
     printed = bustle("reproduce", "glbrf", "--out", tmp_path, *STREET, *QUIET, "group.crops=40", "train.epochs=1")
     assert printed.count("model=glbrf: accuracy") == 0, "Table 5 shares Table 3's run"

@@ -113,6 +113,7 @@ def said(folder):
 
 
 @pytest.mark.skipif(not MEDIAMTX, reason="needs the mediamtx server")
+@pytest.mark.slow
 def test_an_overloaded_stream_that_is_cut_and_restored_raises_no_false_alarm(run, tmp_path, capsys):
     model, ground, stop, out = package.load(run), Ground(8), threading.Event(), tmp_path / "out"
     scores, stalls, scored = model.watcher.scores, [0, 0, 3], []
@@ -152,6 +153,7 @@ def test_an_overloaded_stream_that_is_cut_and_restored_raises_no_false_alarm(run
 
 
 @pytest.mark.skipif(not MEDIAMTX, reason="needs the mediamtx server")
+@pytest.mark.slow
 def test_two_cameras_from_the_command_line_until_ctrl_c(bustle, run, tmp_path):
     gate, yard, posted, out = Ground(8), Ground(9), [], tmp_path / "out"
     (server := Rtsp(tmp_path, gate, FPS)).start()
@@ -195,6 +197,7 @@ def test_two_cameras_from_the_command_line_until_ctrl_c(bustle, run, tmp_path):
     ],
     ids=["two streams in folds", "default recipe"],
 )
+@pytest.mark.slow
 def test_a_copied_run_predicts_its_own_test_clips_and_exports(bustle, footage, tmp_path, monkeypatch, recipe):
     bustle("train", "--data", footage, "--out", tmp_path / "run", *recipe)
     rows = rows_of(tmp_path / "run/predictions.csv")

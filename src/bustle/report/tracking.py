@@ -41,7 +41,6 @@ def connect(mode: str) -> Any:
         raise BustleError("This run or table folder has W&B settings of its own. Work from another folder.")
     if "wandb" in sys.modules and os.environ.get("WANDB_MODE") != mode:
         sys.modules["wandb"].teardown()  # It reads its environment only once.
-    # Before the import, with which error reports start.
     os.environ.update(WANDB_MODE=mode, WANDB_ERROR_REPORTING="false", WANDB_SILENT="true")
     import wandb
 
