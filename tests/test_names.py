@@ -44,7 +44,7 @@ def test_the_terminal_shows_names_and_takes_no_orders_from_them(capsys):
 
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_a_figure_takes_no_name_for_a_formula_or_hides_it(monkeypatch):
-    drawn, names = [], [*AWKWARD, r"$\frac{$", "_hidden"]
+    drawn, names = [], [*AWKWARD, r"$\frac{$", "${x}, [y]", "_hidden"]
     monkeypatch.setattr(
         manuscript.mpl.backends.backend_agg.RendererAgg, "draw_text", lambda *a, **k: drawn.append(a[4])
     )

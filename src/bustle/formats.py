@@ -24,8 +24,9 @@ def require_format(where: object, kind: str, version: object) -> None:
 @contextmanager
 def reading(what: object, *more_damage: type[Exception]) -> Iterator[None]:
     """Anything in what is read may be missing, or of the wrong kind."""
+    damage: tuple[type[Exception], ...] = (*_DAMAGE, yaml.YAMLError, *more_damage)
     try:
         yield
-    except (*_DAMAGE, yaml.YAMLError, *more_damage) as error:
+    except damage as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).strip().partition("\n")[0]
         raise BustleError(f"{what} is damaged: {cause.rstrip('.:')}.") from error

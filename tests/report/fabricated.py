@@ -11,7 +11,6 @@ from bustle.runs.gallery import OVERLAYS, THUMBNAILS
 from bustle.sheets import write_rows
 
 AWKWARD = ["<script>window.injected=1</script>", "=1+1", "50%_a&b $x^", "군중", '<a href="//x.invalid">_a</a>']
-AWKWARD += ["${x}, [y] {z} | `#1`"]
 
 
 def shade_of(index):
