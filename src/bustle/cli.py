@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -20,6 +21,7 @@ _COMMANDS = {
     "train": ("train", "train and test a model, or with -m a grid of them", "--data footage/ folds=5"),
     "check": ("check", "show classes, lengths, bad files, duplicates and leakage", "footage/"),
     "prepare": ("train", "fill the cache ahead of training", "--data footage/ model=aim modality=two_stream"),
+    "cache": ("cache", "list the cache, or prune it", "prune --max-gb 50"),
     "evaluate": ("evaluate", "score a run on its test clips, or on other data", "runs/first --data other/"),
     "predict": (
         "predict",
@@ -39,6 +41,8 @@ _COMMANDS = {
     "download": ("download", "get a public dataset", "ucsd --out data/"),
     "bench": ("bench", "time Bustle beside its peers", "flow loader --data footage/"),
 }
+# `predict` may run for months, and would keep all that was used in that time from being pruned.
+_WITHOUT_CACHE = {"cache", "predict", "report", "upload", "dashboard"}
 
 
 def _path(text: str) -> Path:
@@ -48,6 +52,12 @@ def _path(text: str) -> Path:
 def _positive(text: str) -> float:
     if not 0 < (value := float(text)) < math.inf:
         raise argparse.ArgumentTypeError(f"{text} is not above 0")
+    return value
+
+
+def _amount(text: str) -> float:
+    if not (value := float(text)) >= 0:
+        raise argparse.ArgumentTypeError(f"{text} is not 0 or more")
     return value
 
 
@@ -67,6 +77,9 @@ def _command_parser(name: str) -> argparse.ArgumentParser:
             parser.add_argument(*flags, **settings)
 
     add("reproduce", "table", nargs="?", metavar="TABLE")
+    add("cache", "action", nargs="?", choices=["list", "prune"], default="list")
+    add("cache", "--unused-days", type=_amount, metavar="DAYS", help="prune what is unused for so long (default: 30)")
+    add("cache", "--max-gb", type=_amount, metavar="GB", help="prune the least recently used, until the rest fits")
     add("check", "data", nargs=1, type=_path, metavar="PATH")
     add("evaluate predict export", "run", type=_path, metavar="RUN")
     add(
@@ -166,7 +179,10 @@ def _run(words: Sequence[str]) -> bool:
         raise unknown("command", name, _COMMANDS)
     arguments = _command_parser(name).parse_intermixed_args(rest)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    return getattr(importlib.import_module(f"bustle.commands.{_COMMANDS[name][0]}"), name)(arguments)
+    from bustle.data.upkeep import using_cache
+
+    with nullcontext() if name in _WITHOUT_CACHE else using_cache():
+        return getattr(importlib.import_module(f"bustle.commands.{_COMMANDS[name][0]}"), name)(arguments)
 
 
 def main(words: Sequence[str] | None = None) -> int:

@@ -28,6 +28,11 @@ class StreamLost(BustleError):
         self.refused = refused  # Because of the password.
 
 
+def explained(error: BaseException) -> str:
+    """For a user. An error that is not theirs keeps the name of its kind."""
+    return str(error) if isinstance(error, BustleError) else f"{type(error).__name__}: {error}"
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> BustleError:
     """The error for a mistyped name, with the nearest right one."""
     choices = sorted(known)

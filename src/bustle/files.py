@@ -1,5 +1,7 @@
 """Listing folders as people keep them, and writing files that are whole or absent."""
 
+import errno
+import functools
 import itertools
 import os
 import re
@@ -17,10 +19,16 @@ VIDEO_SUFFIXES = frozenset(
 )
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+_writers = ["0" * 12]  # The last one signs the files that this process has half written.
+
+
+@functools.cache
+def _usual_cache() -> Path:
+    return platformdirs.user_cache_path("bustle")
 
 
 def cache_root() -> Path:
-    return Path(os.environ.get("BUSTLE_CACHE") or platformdirs.user_cache_dir("bustle")).expanduser().absolute()
+    return Path(chosen).expanduser().absolute() if (chosen := os.environ.get("BUSTLE_CACHE")) else _usual_cache()
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -48,13 +56,32 @@ def images_in(folder: Path) -> list[Path]:
 
 
 @contextmanager
+def writing_as(writer: str) -> Iterator[None]:
+    """Sign half-written files with these 12 hexadecimal digits, so that they can be found if the process is killed."""
+    _writers.append(writer)
+    try:
+        yield
+    finally:
+        _writers.pop()
+
+
+def partials_of(writer: str = "[0-9a-f]" * 12) -> str:
+    """A glob pattern for the half-written files of one writer, or of any."""
+    return f".partial-{writer}-*"
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which becomes `path` only if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    partial = path.with_name(f".partial-{_writers[-1]}-{uuid.uuid4().hex[-16:]}{path.suffix}")
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno in {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}:
+            error.filename = str(path)  # A failed write does not say which disk is full.
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -9,11 +9,17 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+CORES = "BUSTLE_CORES"  # How a launcher's worker is told its share.
+
+
+def all_cores() -> int:
+    """Those that the system lets this process run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that it should keep busy."""
+    return min(int(os.environ.get(CORES) or all_cores()), all_cores())
 
 
 def thread_map(

@@ -1,6 +1,8 @@
 """Telling the user what is going on: bars on a terminal, plain lines in a pipe."""
 
+import logging
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -23,6 +25,22 @@ _QUIET_SECONDS = 30
 
 def say(message: str) -> None:
     console.print(message)
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def size(count: float) -> str:
+    """Of so many bytes."""
+    unit, length = ("GB", 1e9) if count >= 1e9 else ("MB", 1e6) if count >= 1e6 else ("kB", 1e3)
+    return f"{count / length:,.1f} {unit}"
 
 
 def duration(seconds: float) -> str:

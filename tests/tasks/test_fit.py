@@ -1,4 +1,7 @@
 import json
+import os
+import signal
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -74,6 +77,69 @@ def test_an_interrupted_run_equals_an_undisturbed_one(train, tmp_path, monkeypat
     assert epochs == set(range(stop_at[0], 4))
 
 
+def cut_short(path):
+    os.truncate(path, path.stat().st_size // 2)
+
+
+def flip_a_weight(path):
+    content = bytearray(path.read_bytes())
+    with zipfile.ZipFile(path) as archive:
+        largest = archive.read(
+            max(archive.infolist(), key=lambda member: "/data/" in member.filename and member.file_size)
+        )
+    content[content.index(largest)] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("damage", "names", "redone"),
+    [
+        (cut_short, ["last.ckpt", "machine.json"], {2}),
+        (flip_a_weight, ["last.ckpt"], {2}),
+        (cut_short, ["last.ckpt", "previous.ckpt"], {0, 1, 2}),
+    ],
+)
+def test_a_damaged_checkpoint_costs_one_epoch(train, tmp_path, monkeypatch, damage, names, redone):
+    work, step, epochs = tmp_path / "a::b [c]", ClipClassifier.training_step, set()
+    settings = {"training": replace(TRAINING, epochs=3, batch=28), "device": "cpu"}
+    undisturbed = train(work, **settings)
+    for name in names:
+        damage(work / name)
+    monkeypatch.setattr(ClipClassifier, "training_step", lambda s, *rest: epochs.add(s.current_epoch) or step(s, *rest))
+    assert np.array_equal(train(work, **settings).test.scores, undisturbed.test.scores)
+    assert epochs == redone
+
+
+def test_resuming_starts_from_the_last_epoch_and_remembers_the_best(train, tmp_path, monkeypatch):
+    """The checkpoint holds plain values only, and is read once."""
+    from bustle.tasks import module
+
+    summary, loads, load = module._summary, [], torch.load
+    accuracies = iter([0.9] * 3 + [0.1] * 6)
+    monkeypatch.setattr(module, "_summary", lambda *given: summary(*given) | {"accuracy": next(accuracies)})
+    parts = {"train": "01", "val": "5", "test": "7"}
+    train(tmp_path, training=replace(TRAINING, epochs=2), parts=parts)
+    monkeypatch.setattr(torch, "load", lambda *given, **options: loads.append(options) or load(*given, **options))
+    resumed = train(tmp_path, training=replace(TRAINING, epochs=3), parts=parts)
+    assert (resumed.epoch, len(resumed.history), next(accuracies, None)) == (1, 9, None)
+    assert loads == [{"weights_only": True}]
+
+
+def test_a_resumed_run_keeps_its_first_choices_but_for_those_that_the_user_changes(train, tmp_path):
+    settings = {"training": replace(TRAINING, epochs=1), "parts": {"train": "01", "test": "7"}}
+    train(tmp_path, **settings, step_batch=6, precision="bfloat16")
+    resumed = train(tmp_path, **settings, step_batch=4).machine
+    assert (resumed.step_batch, resumed.precision) == (4, "bfloat16")
+
+
+def test_ctrl_c_stays_an_interruption(train, tmp_path, monkeypatch):
+    handler = signal.getsignal(signal.SIGINT)
+    monkeypatch.setattr(ClipClassifier, "training_step", lambda *_: signal.default_int_handler(signal.SIGINT, None))
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path)
+    assert signal.getsignal(signal.SIGINT) is handler
+
+
 def test_test_clips_do_not_touch_the_weights(train, tmp_path):
     one, other = (train(tmp_path / s, parts={"train": "01234", "test": s}, device="cpu") for s in ("567", "9"))
     torch.testing.assert_close(
@@ -100,6 +166,9 @@ def test_a_batch_that_does_not_fit_is_accumulated_exactly(train, tmp_path, monke
     pieces = train(tmp_path / "b", blueprint, training, precision="float32")
     assert 2 <= pieces.machine.step_batch < 6 < whole.machine.step_batch
     torch.testing.assert_close(pieces.test.logits, whole.test.logits, atol=1e-4, rtol=1e-4)
+    for fitted in (whole, pieces):  # The 12 test clips come as 11 and 1, or in small pieces.
+        expected = float(fitted.classifier.loss(fitted.test.logits, fitted.test.labels))
+        assert fitted.history[-1]["loss"] == pytest.approx(expected, rel=1e-5)
 
 
 def test_no_piece_of_a_batch_is_a_single_clip():

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from bustle import __version__
 from bustle.data.cache import key_of
 from bustle.errors import BustleError
+from bustle.progress import quiet_libraries
 from bustle.report import wandb_content
 from bustle.report.grid_report import TABLE_FILES, publish_grid
 from bustle.report.loggers import write_logs
@@ -20,7 +22,7 @@ from bustle.runs.experiment import Experiment
 from bustle.runs.folder import RECORD, Run, read_json, write_json
 from bustle.runs.plan import Cell
 from bustle.runs.store import Store, exclusive, require_ours
-from bustle.runs.sweep import Sweep, placed, quiet_libraries
+from bustle.runs.sweep import Sweep, placed
 
 
 def _about(some: Sequence[Cell], every: Sequence[Cell]) -> str:
@@ -43,6 +45,17 @@ def _log(table: Table, cells: Sequence[Cell], *, changed: bool) -> None:
         track(wandb_content.of_table(table), destination, table.folder)
 
 
+def _earlier_record(out: Path, name: str) -> dict[str, Any]:
+    """Refuses a folder that is not this table's."""
+    require_ours(out, TABLE_RECORD, (*TABLE_FILES, WANDB, RECORD))
+    if not (out / TABLE_RECORD).exists():
+        return {}
+    record = read_json(out / TABLE_RECORD)
+    if (other := record.get("name") if isinstance(record, dict) else None) != name:
+        raise BustleError(f"{out} holds the results of {other or 'something else'}. Choose another --out.")
+    return record
+
+
 def run_grid(
     name: str,
     experiment: Experiment,
@@ -56,12 +69,10 @@ def run_grid(
     notes: Sequence[str] = (),
 ) -> bool:
     """True if no cell failed. `departures` says how a cell differs from the paper's."""
-    require_ours(out, TABLE_RECORD, (*TABLE_FILES, WANDB, RECORD))
-    if (out / TABLE_RECORD).exists() and (other := read_json(out / TABLE_RECORD).get("name")) != name:
-        raise BustleError(f"{out} holds the results of {other}. Choose another --out.")
+    _earlier_record(out, name)
     planned = sweep.plan()
     with exclusive(out):
-        earlier = read_json(out / TABLE_RECORD) if (out / TABLE_RECORD).exists() else {}
+        earlier = _earlier_record(out, name)  # Again, since another command may have come first.
         # Two sweeps are two groups in W&B, and a table keeps its group when it is moved.
         record = {"name": name, "group": earlier.get("group") or f"{name}-{key_of(str(out))[:6]}"}
         write_json(out / TABLE_RECORD, record)

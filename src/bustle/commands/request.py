@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bustle.data.manifest import Manifest
 from bustle.errors import BustleError
-from bustle.runs.config import Choices, Configs
+from bustle.runs.config import Choices, Configs, is_for_hydra
 from bustle.runs.plan import expand
 from bustle.runs.sources import CIRCLE, CROPS, FOLDER, FOOTAGE, FOR_ANOMALIES, STREET, SYNTHETIC, Finder, Source
 from bustle.runs.sweep import Sweep
@@ -21,7 +21,7 @@ class Request:
         self.configs = Configs(arguments.config_dir)
         self.paths: list[Path] = arguments.data
         self.finder = Finder(self.configs, self.paths)
-        self._launcher = [text for text in arguments.overrides if text.lstrip("+").startswith(("hydra/", "hydra."))]
+        self._launcher = [text for text in arguments.overrides if is_for_hydra(text)]
         self.choices = self.configs.parse([text for text in arguments.overrides if text not in self._launcher])
         self.layouts = self.choices.pop("data", [])
 

@@ -9,11 +9,13 @@ from bustle.files import cache_root
 from bustle.report.figures import STANDARD
 from bustle.report.loggers import write_logs
 from bustle.report.run_report import publish, show_run
+from bustle.report.table_folder import TABLE_RECORD
 from bustle.runs.experiment import Experiment
 from bustle.runs.folder import RECORD, Run
 from bustle.runs.store import RUN_ENTRIES, Store, exclusive, require_ours
 from bustle.runs.sweep import placed
 
+_TAKEN = (*RUN_ENTRIES, TABLE_RECORD)
 _SWEEP = Experiment(
     metrics=["accuracy", "balanced_accuracy", "f1"],
     figures=list(STANDARD),
@@ -31,13 +33,14 @@ def train(arguments: Namespace) -> bool:
             f"That is {len(sweep.cells)} runs, over {', '.join(sweep.cells[0].axes)}. Add -m to run them all."
         )
     if arguments.out:
-        require_ours(arguments.out, RECORD, RUN_ENTRIES)
+        require_ours(arguments.out, RECORD, _TAKEN)
     (job,) = sweep.plan()
     out = (
         arguments.out
         or request.home() / f"{job.cell.recipe.task}-{request.choices.get('model', ['default'])[0]}-{job.identity[:8]}"
     )
     with exclusive(out):
+        require_ours(out, RECORD, _TAKEN)  # Again, since another command may have come first.
         store = Store(out, arguments.out or request.home(), fresh=arguments.fresh)
         (outcome,) = sweep.run([placed(job, out, out, "")], store, publish)
     if not outcome.error:

@@ -8,13 +8,15 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 from bustle.files import atomic, cache_root, images_in, write_text
+from bustle.locks import locked
 
+GATE, PRUNING = "gate", "pruning"  # Pruning holds the one lock, and puts up the other file as a notice.
 _MAGIC = b"bustle01"
 _TAIL = 16  # The header's length, then the magic: written last, so a truncated entry has none.
 
@@ -25,7 +27,20 @@ def key_of(*parts: object) -> str:
 
 def entry_path(stage: str, *parts: object) -> Path:
     key = key_of(*parts)
-    return cache_root() / stage / key[:2] / key
+    return cache_root().joinpath(stage, key[:2], key)
+
+
+def lock_path(name: str) -> Path:
+    return cache_root().joinpath("locks", name)
+
+
+def _note_use(path: Path) -> None:
+    """After this, the entry is either gone already, or safe from pruning until the command ends."""
+    with suppress(OSError):  # It is missing, or the cache is read-only.
+        os.utime(path)
+        if lock_path(PRUNING).exists():  # Pruning may have seen the earlier time.
+            with locked(lock_path(GATE)):
+                lock_path(PRUNING).unlink(missing_ok=True)
 
 
 def content_key(path: Path) -> str:
@@ -33,6 +48,7 @@ def content_key(path: Path) -> str:
     files = images_in(path) if path.is_dir() else [path]
     states = [(f.name, (s := f.stat()).st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files]
     memo = entry_path("sources", str(path.absolute()), states)
+    _note_use(memo)
     if memo.exists() and len(remembered := memo.read_text()) == 32:
         return remembered
     digests = []
@@ -92,6 +108,8 @@ def open_entry(path: Path) -> Iterator[Entry]:
 
 
 def is_cached(path: Path) -> bool:
+    """Asking counts as a use."""
+    _note_use(path)
     try:
         with open_entry(path):
             return True

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,12 +11,11 @@ import numpy as np
 from bustle.data.cache import content_key, create_entry, entry_path, is_cached, key_of, open_entry
 from bustle.data.ingest import Clip
 from bustle.data.recordings import frames_by_sample, frames_of, timeline_of
+from bustle.data.sharing import share_out
 from bustle.errors import BustleError
-from bustle.parallel import thread_map
 from bustle.people.detector import Detector
 from bustle.people.rules import Rules
 from bustle.people.spans import Span, spans
-from bustle.progress import track
 
 if TYPE_CHECKING:
     from bustle.video import Frame
@@ -50,19 +50,28 @@ class CachedDetector:
                     entry.append(boxes.tobytes())
 
 
-def for_each_clip(description: str, clips: Sequence[Clip], work: Callable[[Clip, Iterator["Frame"]], None]) -> None:
-    """Give `work` each clip's frames. Cuts from a video in which one cannot seek share one pass over it."""
-    passes: dict[object, list[Clip]] = defaultdict(list)
+def for_each_clip(
+    description: str,
+    clips: Sequence[Clip],
+    work: Callable[[Clip, Iterator["Frame"]], None],
+    entry_of: Callable[[Clip], Path] | None = None,
+) -> None:
+    """Give `work` each clip's frames. Cuts from a video in which one cannot seek share one pass over it.
+
+    If `work` writes a cache entry, `entry_of` names it, and a clip that another process has done is left out.
+    """
+    passes: dict[str, list[Clip]] = defaultdict(list)
     for clip in sorted({clip.source: clip for clip in clips}.values(), key=lambda clip: clip.sample.start):
         if (sample := clip.sample).box_xywh:
             raise BustleError(f"{sample.id} is a part of a frame. task=group needs whole frames: cut the clips first.")
-        passes[sample.path if sample.end and timeline_of(sample.path).origin is None else clip.source].append(clip)
+        together = sample.end and timeline_of(sample.path).origin is None
+        passes[key_of(str(sample.path)) if together else clip.source].append(clip)
 
     def one_pass(own: list[Clip]) -> None:
+        if not (own := [clip for clip in own if not (entry_of and is_cached(entry_of(clip)))]):
+            return
         samples = [clip.sample for clip in own]
         for clip, frames in zip(own, frames_by_sample(samples) if own[1:] else [frames_of(samples)], strict=True):
             work(clip, iter(frames))
 
-    with track(description, len(passes)) as advance:
-        for _ in thread_map(one_pass, passes.values()):
-            advance()
+    share_out(description, passes, one_pass)

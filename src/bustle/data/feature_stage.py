@@ -15,8 +15,8 @@ from bustle.data import frame_codec
 from bustle.data.cache import Blocks, create_entry, entry_path, is_cached, open_entry
 from bustle.data.clip_format import ClipFormat
 from bustle.data.loading import Draw, Labelled
-from bustle.parallel import one_torch_thread, thread_map
-from bustle.progress import track
+from bustle.data.sharing import fill
+from bustle.parallel import one_torch_thread
 
 
 def _entry(source: str, form: ClipFormat, encoder_key: str) -> Path:
@@ -38,7 +38,7 @@ def encode_clip(blocks: Blocks, form: ClipFormat, encoder: Any, *context: object
 
 
 def fill_features(sources: Iterable[str], form: ClipFormat, encoder_key: str, load: Callable[[], Any]) -> None:
-    missing = [source for source in dict.fromkeys(sources) if not is_cached(_entry(source, form, encoder_key))]
+    missing = {entry: source for source in sources if not is_cached(entry := _entry(source, form, encoder_key))}
     if not missing:
         return
     encoder = load()
@@ -48,9 +48,8 @@ def fill_features(sources: Iterable[str], form: ClipFormat, encoder_key: str, lo
             entry.append((features := encode_clip(frames, form, encoder)).tobytes())
             entry.facts["shape"] = features.shape
 
-    with one_torch_thread(), track("Computing features", len(missing)) as advance:
-        for _ in thread_map(compute, missing):
-            advance()
+    with one_torch_thread():
+        fill("Computing features", missing, compute)
 
 
 class CachedFeatures(Labelled):

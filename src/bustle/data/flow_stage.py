@@ -7,10 +7,11 @@ import numpy as np
 from bustle.data import flow_codec, frame_codec
 from bustle.data.cache import Blocks, create_entry, is_cached, open_entry
 from bustle.data.clip_format import ClipFormat
+from bustle.data.room import FLOW_BYTES_A_PIXEL, FRAME_BYTES_A_PIXEL, require_room
+from bustle.data.sharing import fill
 from bustle.flow import tvl1
 from bustle.flow._gpu import pays_off
-from bustle.parallel import cores, thread_map
-from bustle.progress import track
+from bustle.parallel import cores
 
 _PAIRS_AT_ONCE = 64
 
@@ -32,9 +33,11 @@ def _compute(source: str, form: ClipFormat, threads: int, gpu: bool) -> None:
 
 def fill_flow(sources: Iterable[str], form: ClipFormat, device: str = "cuda") -> None:
     """With `device="cuda"`, the GPU computes it, if there is one and the work is worth starting it for."""
-    missing = [source for source in dict.fromkeys(sources) if not is_cached(form.flow_entry(source))]
+    missing = {entry: source for source in sources if not is_cached(entry := form.flow_entry(source))}
+    if not missing:
+        return
+    frames = sum(form.frames_entry(source).stat().st_size for source in missing.values())
+    require_room("flow", frames / FRAME_BYTES_A_PIXEL * FLOW_BYTES_A_PIXEL)
     gpu = device == "cuda" and pays_off(len(missing) * form.frames, form.size**2)
-    threads_a_clip = max(cores() // max(len(missing), 1), 1)
-    with track("Computing flow", len(missing)) as advance:
-        for _ in thread_map(lambda source: _compute(source, form, threads_a_clip, gpu), missing):
-            advance()
+    threads_a_clip = max(cores() // len(missing), 1)
+    fill("Computing flow", missing, lambda source: _compute(source, form, threads_a_clip, gpu))

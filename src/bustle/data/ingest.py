@@ -1,7 +1,7 @@
 """The cache's first stage: decode each video once, into the frames and the sketch of every clip in it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +11,8 @@ from bustle.data.cache import content_key, create_entry, is_cached, key_of
 from bustle.data.clip_format import MAX_FRAMES, ClipFormat
 from bustle.data.manifest import Manifest, Sample, Skipped
 from bustle.data.recordings import frames_of
+from bustle.data.room import FRAME_BYTES_A_PIXEL, require_room, typical_length
+from bustle.data.sharing import share_out
 from bustle.data.sketch import Length, Sketcher, length_of, sketch_entry
 from bustle.errors import UnreadableVideo
 from bustle.parallel import thread_map
@@ -18,6 +20,9 @@ from bustle.progress import track
 
 if TYPE_CHECKING:
     from bustle.video import Frame
+
+Spread = Callable[[Callable[[], None], int], None]  # Runs some work on other processes too: at most so many.
+CLIPS_A_WORKER = 16  # Fewer would not pay for starting it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +93,7 @@ class Ingest:
         self._manifest, self._formats = manifest, formats
         self._causes: dict[Path, str] = {}
         paths = list(dict.fromkeys(sample.path for sample in manifest.samples))
-        contents = {}
+        self._contents = contents = dict[Path, str | None]()
         with track("Looking at files", len(paths)) as advance:
             for path, content in zip(paths, thread_map(self._content, paths), strict=True):
                 contents[path] = content
@@ -109,22 +114,36 @@ class Ingest:
         source = self._sources[sample]
         return all(map(is_cached, [sketch_entry(source), *(form.frames_entry(source) for form in self._formats)]))
 
-    def run(self) -> tuple[Manifest, list[Clip]]:
-        """The readable clips, and the manifest with the others moved to `skipped`."""
-        by_video: dict[Path, dict[str, Sample]] = defaultdict(dict)
-        for sample in self.missing:
-            if sample.path not in self._causes:
-                by_video[sample.path][self._sources[sample]] = sample
+    def _require_room(self) -> None:
+        frames, seconds = typical_length(self.missing)
+        sizes = {(form.size, form.fps) for form in self._formats}
+        # A longer clip is refused for its length, and a header may claim anything.
+        pixels = sum(size**2 * min(seconds * fps if fps else frames, MAX_FRAMES) for size, fps in sizes)
+        require_room("frames", len(self.missing) * pixels * FRAME_BYTES_A_PIXEL)
 
-        def decode(path: Path) -> None:
+    def _decode(self, copies: dict[Path, list[Sample]]) -> None:
+        for path, samples in copies.items():
             try:
-                _decode_once(by_video[path], self._formats)
+                if missing := {self._sources[sample]: sample for sample in samples if not self._is_ready(sample)}:
+                    _decode_once(missing, self._formats)
             except UnreadableVideo as error:
                 self._causes[path] = error.cause
 
-        with track("Decoding videos", len(by_video)) as advance:
-            for _ in thread_map(decode, by_video):
-                advance()
+    def _decode_missing(self) -> None:
+        videos: dict[str, dict[Path, list[Sample]]] = defaultdict(lambda: defaultdict(list))
+        for sample in self.missing:
+            if content := self._contents[sample.path]:
+                videos[content][sample.path].append(sample)
+        share_out("Decoding videos", videos, self._decode)
+
+    def run(self, spread: Spread | None = None) -> tuple[Manifest, list[Clip]]:
+        """The readable clips, and the manifest with the others moved to `skipped`."""
+        if any(self._contents[sample.path] for sample in self.missing):
+            self._require_room()
+            if spread:
+                videos = len({sample.path for sample in self.missing})
+                spread(self._decode_missing, min(len(self.missing) // CLIPS_A_WORKER, videos))
+            self._decode_missing()  # Also after other processes, to learn why they left any out.
 
         failed = {
             sample: self._causes.get(sample.path, f"the video ends before frame {sample.start}")

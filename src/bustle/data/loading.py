@@ -1,7 +1,7 @@
 """Batches from the cache. Order and augmentation follow from seed, epoch and sample, and from nothing else."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import torch
@@ -79,19 +79,37 @@ def window_of(blocks: Blocks, form: ClipFormat, modality: str) -> np.ndarray:
     return window
 
 
+class Share(NamedTuple):
+    """One of the processes that train together."""
+
+    rank: int = 0
+    processes: int = 1
+
+    def of(self, count: int) -> list[int]:
+        """Its places among so many clips. None is repeated to make the shares equal."""
+        return np.array_split(np.arange(count), self.processes)[self.rank].tolist()
+
+
+ALONE = Share()
+
+
 class ShuffledDraws(Sampler[Draw]):
-    def __init__(self, count: int, seed: int, epoch: int = 0) -> None:
+    """`places` picks from the epoch's order, which is the same in every process."""
+
+    def __init__(self, count: int, seed: int, epoch: int = 0, places: Sequence[int] | None = None) -> None:
         self._count, self._seed, self._epoch = count, seed, epoch
+        self._places = np.arange(count) if places is None else np.array(places)
 
     def set_epoch(self, epoch: int) -> None:
         self._epoch = epoch
 
     def __len__(self) -> int:
-        return self._count
+        return len(self._places)
 
     def __iter__(self) -> Iterator[Draw]:
         moment = (self._seed, self._epoch)
-        return ((index, moment) for index in np.random.default_rng(moment).permutation(self._count).tolist())
+        order = np.random.default_rng(moment).permutation(self._count)
+        return ((index, moment) for index in order[self._places].tolist())
 
 
 def _as_built(batch: Batch) -> Batch:
@@ -133,10 +151,14 @@ class ClipDataModule(LightningDataModule):
         workers: int,
         device: str = "cpu",
         first_epoch: int = 0,
+        share: Share = ALONE,
     ) -> None:
         super().__init__()
-        self._parts, self._batch, self._step_batch, self._seed, self._workers = parts, batch, step_batch, seed, workers
-        self._device, self._first_epoch = device, first_epoch
+        self._parts, self._step_batch, self._seed, self._workers = parts, step_batch, seed, workers
+        self._device, self._first_epoch, self._share = device, first_epoch, share
+        self._whole_batch = min(batch, len(parts["train"]))
+        # DDP takes the plain mean over processes, whose shares of a batch may differ by a clip.
+        self.weight = len(share.of(self._whole_batch)) * share.processes / self._whole_batch
         self._with_lightning: list[Streamed] = []
         self.held_out = [name for name in ("val", "test") if name in parts]
 
@@ -160,18 +182,21 @@ class ClipDataModule(LightningDataModule):
 
     def training_batches(self, epoch: int, *, each_epoch: bool = False) -> Iterable[Batch]:
         # A last batch of one would break batch norm. Other clips are left over in each epoch.
-        count = len(self._parts["train"])
-        draws = ShuffledDraws(count, self._seed, epoch)
-        return self._batches("train", draws, min(self._batch, count), self._workers, each_epoch=each_epoch)
+        count, whole = len(self._parts["train"]), self._whole_batch
+        own = self._share.of(whole)
+        places = [start + place for start in range(0, count - whole + 1, whole) for place in own]
+        draws = ShuffledDraws(count, self._seed, epoch, places)
+        return self._batches("train", draws, len(own), self._workers, each_epoch=each_epoch)
 
     def train_dataloader(self) -> Iterable[Batch]:
         # On resuming, workers draw their first epoch before Lightning tells the sampler which one it is.
         return self.training_batches(self._first_epoch, each_epoch=True)
 
     def val_dataloader(self) -> list[Iterable[Batch]]:
+        draws = {part: [(index, None) for index in self._share.of(len(self._parts[part]))] for part in self.held_out}
         return [
-            self._batches(part, _each_once(self._parts[part]), self._step_batch, self._workers // 2, each_epoch=True)
-            for part in self.held_out
+            self._batches(part, own, self._step_batch, self._workers // 2, each_epoch=True)
+            for part, own in draws.items()
         ]
 
     def test_dataloader(self) -> Iterable[Batch]:

@@ -1,9 +1,8 @@
-"""Hydra's side of Bustle: composing configs, expanding a grid, and launching its jobs."""
+"""Hydra's side of Bustle: composing configs, reading a grid's overrides, and making launchers."""
 
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,11 +10,14 @@ import yaml
 from hydra import version
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import CachingConfigRepository
+from hydra._internal.defaults_list import create_defaults_list
 from hydra._internal.utils import create_config_search_path
-from hydra.core.hydra_config import HydraConfig
+from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
-from hydra.errors import HydraException
+from hydra.errors import HydraException, MissingConfigException
+from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -26,7 +28,11 @@ from bustle.tasks.code_key import targets_in
 from bustle.tasks.recipe import AnomalyTraining, GroupTraining, Recipe, Spec
 
 Choices = dict[str, list[str]]  # Each override's key, with the values it takes.
-_QUIET_HYDRA = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null"]
+_QUIET_HYDRA = [
+    *("hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.job.name=bustle"),
+    *("hydra.output_subdir=null", "hydra.sweep.dir=.", "hydra.sweep.subdir=."),  # It then makes no folders.
+]
+_EXTRAS = {"joblib": "joblib", "ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 
 
 def shipped(name: str) -> Path:
@@ -35,19 +41,12 @@ def shipped(name: str) -> Path:
     return package / name if (package / name).is_dir() else package.parents[1] / name
 
 
-def _first_line(error: Exception) -> str:
+def _first_line(error: BaseException) -> str:
     return str(error).strip().splitlines()[0]
 
 
-@dataclass(frozen=True)
-class _Numbered:
-    """What Hydra calls for each job. Jobs carry paths, which cannot pass through overrides, so they go by number."""
-
-    jobs: Sequence[Any]
-    entry: Callable[[Any], Any]
-
-    def __call__(self, _: DictConfig) -> Any:
-        return self.entry(self.jobs[HydraConfig.get().job.num])
+def is_for_hydra(override: str) -> bool:
+    return override.lstrip("+~").startswith(("hydra/", "hydra."))
 
 
 class Configs:
@@ -63,7 +62,9 @@ class Configs:
             sys.path.insert(0, str(config_dir))
         self.config_dir = config_dir
         self._loader = ConfigLoaderImpl(search_path)
-        self._groups = {group: self._loader.get_group_options(group) for group in self._loader.list_groups("")}
+        self._files = CachingConfigRepository(self._loader.repository)
+        groups = self._files.get_group_options("", ObjectType.GROUP)
+        self._groups = {group: self._files.get_group_options(group) for group in groups}
 
     def options(self, group: str) -> list[str]:
         return self._groups[group]
@@ -91,13 +92,18 @@ class Configs:
                     raise unknown(override.key_or_group, value, self._groups[override.key_or_group])
         return choices
 
-    def _compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
-        return self._loader.load_configuration("config", list(overrides), mode, from_shell=False)
-
     def _plain(self, overrides: Sequence[str]) -> dict[str, Any]:
-        config = self._compose(overrides)
-        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        return cast(dict[str, Any], OmegaConf.to_container(own, resolve=True))
+        """As Hydra composes, but with each file read once and without its own large config, for a sweep's sake."""
+        parsed = OverridesParser.create().parse_overrides([text for text in overrides if not is_for_hydra(text)])
+        self._loader.validate_sweep_overrides_legal(parsed, RunMode.RUN, from_shell=False)
+        defaults = create_defaults_list(self._files, "config", parsed, prepend_hydra=False, skip_missing=False)
+        # Hydra's own merge would write into the files' nodes, which the next cell needs as they were.
+        config: Any = OmegaConf.merge(
+            *(self._loader._load_single_config(d, self._files).config for d in defaults.defaults)
+        )
+        OmegaConf.set_struct(config, True)
+        self._loader._apply_overrides_to_config(defaults.config_overrides, config)
+        return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
 
     def recipe(self, overrides: Sequence[str]) -> Recipe:
         try:
@@ -130,17 +136,24 @@ class Configs:
         )
         return {target for file in files for target in targets_in(yaml.safe_load(file.read_bytes()))}
 
-    def launch(self, jobs: Sequence[Any], entry: Callable[[Any], Any], launcher: Sequence[str]) -> list[Any]:
-        """Call `entry` on each job, through the launcher that the `hydra/...` overrides choose."""
-        if not jobs:
-            return []
-        with tempfile.TemporaryDirectory() as scratch:
-            config = self._compose([*_QUIET_HYDRA, *launcher, f"hydra.sweep.dir='{scratch}'"], RunMode.MULTIRUN)
-            context = HydraContext(config_loader=self._loader, callbacks=Callbacks(config))
-            engine = Plugins.instance().instantiate_launcher(context, _Numbered(jobs, entry), config)
-            return [result.return_value for result in engine.launch([job.overrides for job in jobs], 0)]
+    def for_launcher(self, overrides: Sequence[str]) -> DictConfig:
+        """Hydra's own config, with the `hydra/...` overrides."""
+        try:
+            return self._loader.load_configuration("config", [*_QUIET_HYDRA, *overrides], RunMode.RUN, from_shell=False)
+        except MissingConfigException as error:
+            group, _, name = str(error.missing_cfg_file).rpartition("/")
+            if name in _EXTRAS:
+                raise BustleError(f"The {name} launcher needs `pip install 'bustle[{_EXTRAS[name]}]'`.") from error
+            raise unknown(group, name, error.options or []) from error
+        except HydraException as error:
+            raise BustleError(_first_line(error.__cause__ if not str(error) and error.__cause__ else error)) from error
+
+    def launcher(self, config: DictConfig, entry: Callable[[DictConfig], Any]) -> Launcher:
+        context = HydraContext(config_loader=self._loader, callbacks=Callbacks(config))
+        return Plugins.instance().instantiate_launcher(context, entry, config)
 
 
+@cache
 def _schema(task: str) -> DictConfig:
     """The recipe's types, writable although its dataclasses are frozen."""
     own: dict[str, Any] = {

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 
 from bustle.data.cache import open_entry
 from bustle.files import copy_file, listing
@@ -16,12 +17,15 @@ from bustle.runs.plan import Job
 from bustle.runs.training import cached_clips, fill_cache, train, watching_of
 from bustle.tasks.anomaly.learn import learn
 from bustle.tasks.building import check_options
-from bustle.tasks.machine import choose_device, describe
+from bustle.tasks.encoder import FrozenEncoder
+from bustle.tasks.machine import choose_device, choose_threads, describe
 from bustle.tasks.recipe import Recipe
 
 
-def check(recipe: Recipe) -> None:
-    choose_device(recipe.machine.device)
+def check(recipe: Recipe, *, here: bool = True) -> None:
+    """`here` says that it will run on this machine."""
+    if here:
+        choose_device(recipe.machine.device, recipe.machine.devices)
     for group in ("model", "loss", "encoder", "detector"):
         if spec := getattr(recipe, group):
             check_options(group, spec)
@@ -29,6 +33,21 @@ def check(recipe: Recipe) -> None:
 
 def _normal_only(recipe: Recipe) -> bool:
     return recipe.anomaly is not None and not recipe.anomaly.supervised
+
+
+def free_device() -> None:
+    torch.cuda.empty_cache()
+
+
+def fetch(recipe: Recipe) -> None:
+    """Once, and on this machine: a cluster's nodes often have no network."""
+    if recipe.encoder:
+        FrozenEncoder.fetch(recipe.encoder)
+
+
+def has_stages(recipe: Recipe) -> bool:
+    """Whether anything is cached after the frames."""
+    return bool(recipe.encoder or recipe.anomaly or recipe.modality == "flow") and not _normal_only(recipe)
 
 
 def prepare(job: Job) -> None:
@@ -77,6 +96,7 @@ def _fuse(job: Job) -> Findings:
 def execute(job: Job) -> dict[str, Any]:
     """Write the job's results, and return what its record should add."""
     recipe = job.cell.recipe
+    torch.set_num_threads(choose_threads(recipe.machine))  # Not what a launcher, or the cell before, has left.
     found = _fuse(job) if job.streams else _learn_normal(job) if _normal_only(recipe) else train(job)
     write_rule(job.folder, recipe.alarm)
     if held_out := [recording for recording in job.manifest.watched if recording.split != "train"]:

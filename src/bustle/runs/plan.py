@@ -2,13 +2,14 @@
 
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from bustle.data.cache import content_key, key_of
-from bustle.data.ingest import Ingest
+from bustle.data.ingest import Ingest, Spread
 from bustle.data.manifest import Manifest
 from bustle.data.recordings import readable
 from bustle.data.splits import Split
@@ -114,13 +115,17 @@ def _job(cell: Cell, dataset: Dataset | Recorded) -> Job:
     )
 
 
-def plan(cells: Sequence[Cell], before_decoding: Callable[[Sequence[Cell], Manifest], None]) -> list[Job]:
+def plan(
+    cells: Sequence[Cell], before_decoding: Callable[[Sequence[Cell], Manifest], None], spread: Spread | None = None
+) -> list[Job]:
     """Read each dataset, cache its frames and split it. All bad input shows here, before any training."""
 
     def dataset_of(cell: Cell) -> str:
         return key_of(cell.source.name, cell.recipe.data)
 
-    users = {dataset_of(cell): [other for other in cells if dataset_of(other) == dataset_of(cell)] for cell in cells}
+    users = defaultdict(list)
+    for cell in cells:
+        users[dataset_of(cell)].append(cell)
     manifests = {key: cell.source.read(cell.recipe.data) for key, (cell, *_) in users.items()}
     datasets: dict[str, Dataset | Recorded] = {}
     for key, manifest in manifests.items():
@@ -135,7 +140,7 @@ def plan(cells: Sequence[Cell], before_decoding: Callable[[Sequence[Cell], Manif
         )
         if len(ingest.missing) > len(manifest.samples) / 2:
             before_decoding(users[key], manifest)
-        manifest, clips = ingest.run()
+        manifest, clips = ingest.run(spread)
         report_skipped(manifest.skipped)
         datasets[key] = Dataset(source.path or source.name, manifest, clips)
     return [_job(cell, datasets[dataset_of(cell)]) for cell in cells]

@@ -3,16 +3,16 @@
 import itertools
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from bustle.errors import BustleError
+from bustle.files import partials_of
+from bustle.locks import locked_folder
 from bustle.progress import say
 from bustle.runs.folder import RECORD, Run, write_json
 
-EARLIER = "earlier"
+EARLIER, WORK = "earlier", "checkpoints"
 RUN_ENTRIES = (
     *("config.yaml", "split.csv", "sources.csv", "skipped.csv", "predictions.csv", "classes.csv", "history.csv"),
     *("embedding.csv", "recordings.csv", "alarm.json", "tables"),
@@ -24,11 +24,13 @@ RUN_ENTRIES = (
         "gallery",
         "figures",
         "logs",
-        "checkpoints",
+        WORK,
         "wandb",
         RECORD,
     ),
 )
+_SUBFOLDERS = [name for name in RUN_ENTRIES if "." not in name]
+_CELL_LOCK = ".cell-lock"
 
 
 def require_ours(folder: Path, marker: str, entries: Sequence[str]) -> None:
@@ -39,19 +41,33 @@ def require_ours(folder: Path, marker: str, entries: Sequence[str]) -> None:
         raise BustleError(f"{folder} already holds a {taken[0]} from something else. Choose another --out.")
 
 
+def is_finished(folder: Path) -> bool:
+    return (folder / RECORD).exists() and Run(folder).finished
+
+
+def _remove_partials(folder: Path) -> None:
+    """What a killed process had half written. Nobody else may be writing."""
+    for pattern in (partials_of(), *(f"{name}/**/{partials_of()}" for name in _SUBFOLDERS)):
+        for partial in folder.glob(pattern):
+            partial.unlink(missing_ok=True)
+
+
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        say(f"Waiting for another Bustle command that is writing to {folder}.")
-        lock.acquire()
-    try:
+    """For the command that owns a folder."""
+    with locked_folder(folder, ".lock"):
+        # In a run's own folder, a killed command's worker may still be writing.
+        with locked_folder(folder, _CELL_LOCK) if (folder / _CELL_LOCK).exists() else nullcontext():
+            _remove_partials(folder)
         yield
-    finally:
-        lock.release()
+
+
+@contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """For the process that does a run, which may be another one."""
+    with locked_folder(folder, _CELL_LOCK):
+        _remove_partials(folder)
+        yield
 
 
 class Store:
@@ -71,16 +87,25 @@ class Store:
         if (folder / RECORD).exists():
             present = Run(folder)
             if present.record["identity"] == identity and not self._fresh:
-                return present.finished
-            if folder == self._out and present.finished and not self._fresh:
-                raise BustleError(
-                    f"{folder} holds a run with other settings or data. "
-                    f"Choose another --out, or pass --fresh to move that run into {folder / EARLIER}."
-                )
-            self._set_aside(present)
+                if present.finished:
+                    shutil.rmtree(folder / WORK, ignore_errors=True)  # Left by a kill just as it finished.
+                    return True
+                if "files" not in present.record:  # It resumes. Else it is half a copy, or has lost a file.
+                    return False
+            else:
+                self._make_way(present)
         if twin := self._finished.get(identity):
             _copy(twin, folder)
         return twin is not None
+
+    def _make_way(self, present: Run) -> None:
+        if present.folder == self._out and present.finished and not self._fresh:
+            raise BustleError(
+                f"{self._out} holds a run with other settings or data. "
+                f"Choose another --out, or pass --fresh to move that run into {self._out / EARLIER}."
+            )
+        with working_in(present.folder):
+            self._set_aside(present)
 
     def _set_aside(self, run: Run) -> None:
         stem = f"{run.folder.name[:200]}-{run.record['identity'][:8]}"

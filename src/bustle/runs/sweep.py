@@ -1,33 +1,27 @@
-"""Running a grid: plan, drop what is finished, and hand the rest to Hydra's launcher."""
+"""Running a grid: plan, drop what is finished, and do the rest here or through a launcher."""
 
-import logging
-import shutil
-import time
-import traceback
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import yaml
-
-from bustle import __version__
+from bustle.data.ingest import CLIPS_A_WORKER
 from bustle.data.manifest import Manifest
-from bustle.errors import BustleError
 from bustle.files import write_text
-from bustle.progress import duration, say, track
+from bustle.progress import quiet_libraries, say, track
+from bustle.runs.cell import ERROR_LOG, Publish, finish, run_job
 from bustle.runs.config import Configs
-from bustle.runs.folder import RECORD, RUN_FORMAT, Run, write_json
 from bustle.runs.forecast import forecast
+from bustle.runs.launch.worker import Ending, attempt
 from bustle.runs.plan import Cell, Job, plan, trainings
-from bustle.runs.store import RUN_ENTRIES, Store
+from bustle.runs.store import Store
 
-Publish = Callable[[Run], None]
-_SCRATCH = {"checkpoints", "error.log", "logs", "wandb", RECORD}
-_listeners: list[Callable[[str], None]] = []  # Those of this process, so that a job stays picklable.
+if TYPE_CHECKING:
+    from bustle.runs.launch.launcher import Launcher
+
+__all__ = ["Outcome", "Sweep", "finish", "placed", "quiet_libraries"]
 
 
 @dataclass(frozen=True)
@@ -37,105 +31,55 @@ class Outcome:
     error: str = ""
 
 
-@contextmanager
-def quiet_libraries() -> Iterator[None]:
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(logging.NOTSET)
-
-
-def _start_record(job: Job) -> dict[str, Any]:
-    record = {
-        "format": RUN_FORMAT,
-        "bustle": __version__,
-        "identity": job.identity,
-        "finished": False,
-        "name": job.cell.name if job.cell.axes else job.folder.name,
-        "group": job.group,
-        "axes": dict(job.cell.axes),
-        "dataset": job.manifest.name,
-        "whole_dataset": job.manifest.whole,
-        "task": job.cell.recipe.task,
-        "crops": job.manifest.crops,
-        "classes": list(job.manifest.classes),
-        "notes": [*job.manifest.notes, *job.split.notes],
+def _one_for_each_cache(jobs: Sequence[Job]) -> list[Job]:
+    alike = {
+        (job.manifest.name, recipe.clip, recipe.modality, str(recipe.encoder), recipe.people, id(job.split.clips)): job
+        for job in jobs
+        for recipe in [job.cell.recipe]
     }
-    write_json(job.folder / RECORD, record)
-    write_text(job.folder / "config.yaml", yaml.safe_dump(asdict(job.cell.recipe), sort_keys=False, allow_unicode=True))
-    return record
+    return list(alike.values())
 
 
-def finish(folder: Path, record: dict[str, Any], publish: Publish) -> None:
-    """Publish the results, and only then mark the run as finished."""
-    write_json(folder / RECORD, record)
-    publish(Run(folder))
-    kept = [folder / name for name in RUN_ENTRIES if name not in _SCRATCH]
-    files = [file for entry in kept for file in (entry, *entry.glob("[!.]*")) if file.is_file()]
-    write_json(folder / RECORD, record | {"finished": True, "files": [f.relative_to(folder).as_posix() for f in files]})
-    shutil.rmtree(folder / "checkpoints", ignore_errors=True)
-    (folder / "error.log").unlink(missing_ok=True)
-
-
-def run_job(job: Job, publish: Publish) -> str:
-    """The one entry point of every cell. Returns what went wrong, or nothing."""
-    from bustle.runs.execute import execute
-
-    start, error = time.monotonic(), ""
-    try:
-        record = _start_record(job)
-        if failed := [stream for stream in job.streams if not Run(stream.folder).finished]:
-            raise BustleError(f"Its {failed[0].cell.recipe.modality} stream failed.")
-        with quiet_libraries():
-            finish(job.folder, record | execute(job), publish)
-        metrics = Run(job.folder).metrics
-        headline = f"AUC {metrics['auc']:.3f}" if job.cell.recipe.anomaly and metrics["auc"] is not None else ""
-        outcome = (headline or f"accuracy {metrics['accuracy']:.1%}") + f" in {duration(time.monotonic() - start)}"
-    except Exception as cause:
-        error = str(cause) if isinstance(cause, BustleError) else f"{type(cause).__name__}: {cause}"
-        write_text(job.folder / "error.log", traceback.format_exc())
-        outcome = f"FAILED. {error} See {job.folder / 'error.log'}"
-    for listener in _listeners or [say]:
-        listener(f"{job.cell.name}: {outcome}")
-    return error
-
-
-@dataclass
 class Sweep:
-    configs: Configs
-    cells: Sequence[Cell]
-    launcher: Sequence[str] = ()
+    """`launcher` holds the `hydra/...` overrides. Without any, cells run in this process."""
 
-    def __post_init__(self) -> None:
+    def __init__(self, configs: Configs, cells: Sequence[Cell], launcher: Sequence[str] = ()) -> None:
+        self.cells = cells
         self._foretold: set[str] = set()
+        self._launcher: Launcher | None = None
+        if launcher:
+            from bustle.runs.launch import launcher as launching
+
+            wishes = (cell.recipe.machine for cell in cells)
+            needs = max(wishes, key=lambda one: (one.device != "cpu", one.devices, one.threads or 0))
+            self._launcher = launching.Launcher(configs, launcher, needs)
 
     def _before_work(self, cells: Sequence[Cell], manifest: Manifest, frames_cached: bool = False) -> None:
         if manifest.name in self._foretold:
             return
         self._foretold.add(manifest.name)
+        here = not self._launcher or self._launcher.on_this_machine  # A login node says nothing about a cluster.
         with quiet_libraries():
-            from bustle.runs.execute import check
+            from bustle.runs.execute import check, free_device
 
             for cell in cells:
-                check(cell.recipe)
-            if not manifest.synthetic:
+                check(cell.recipe, here=here)
+            if here and not manifest.synthetic:
                 forecast(trainings(cells), manifest, frames_cached=frames_cached)
+            if self._launcher:
+                free_device()
 
     def plan(self) -> list[Job]:
-        return plan(self.cells, self._before_work)
+        return plan(self.cells, self._before_work, self._launcher.spread if self._launcher else None)
 
     def fill_cache(self, jobs: Sequence[Job]) -> None:
         with quiet_libraries():
-            from bustle.runs.execute import prepare
+            from bustle.runs.execute import fetch, has_stages, prepare
 
-            alike = {
-                (j.manifest.name, r.clip, r.modality, str(r.encoder), r.people, id(j.split.clips)): j
-                for j in jobs
-                for r in [j.cell.recipe]
-            }
-            for job in alike.values():
+            for job in _one_for_each_cache(jobs):
+                if self._launcher and has_stages(job.cell.recipe):
+                    fetch(job.cell.recipe)
+                    self._launcher.spread(partial(prepare, job), len(job.split.clips) // CLIPS_A_WORKER)
                 prepare(job)
 
     def run(self, jobs: Sequence[Job], store: Store, publish: Publish) -> list[Outcome]:
@@ -149,25 +93,47 @@ class Sweep:
             if job.streams
             and (not store.claim(job.folder, job.identity) or any(s.folder in retrained for s in job.streams))
         ]
-        errors = self._launch(to_train, to_fuse, publish) if to_train or to_fuse else {}
-        if not errors:
+        if not to_train and not to_fuse:
             say("Nothing to train: all results are there already. --fresh repeats them.")
+        self._get_ready(to_train)
+        errors = _run_all("Training", to_train, publish, self._launcher)
+        watching = any(job.manifest.watched for job in to_fuse)  # Else fusing is over before a worker has started.
+        errors |= _run_all("Fusing", to_fuse, publish, self._launcher if watching else None)
         return [Outcome(job.cell, job.folder, errors.get(job.folder, "")) for job in jobs]
 
-    def _launch(self, to_train: list[Job], to_fuse: list[Job], publish: Publish) -> dict[Path, str]:
-        for name, manifest in {job.manifest.name: job.manifest for job in to_train}.items():
-            self._before_work([job.cell for job in to_train if job.manifest.name == name], manifest, True)
-        self.fill_cache(to_train)
-        errors: dict[Path, str] = {}
-        for description, jobs in (("Training", to_train), ("Fusing", to_fuse)):
-            with track(description, len(jobs)) as advance:
-                _listeners.append(advance)
-                try:
-                    returned = self.configs.launch(jobs, partial(run_job, publish=publish), self.launcher)
-                finally:
-                    _listeners.pop()
-            errors |= dict(zip((job.folder for job in jobs), returned, strict=True))
-        return errors
+    def _get_ready(self, jobs: Sequence[Job]) -> None:
+        for name, manifest in {job.manifest.name: job.manifest for job in jobs}.items():
+            self._before_work([job.cell for job in jobs if job.manifest.name == name], manifest, True)
+        if jobs and not self._launcher:
+            self.fill_cache(jobs)
+        elif jobs:  # Each cell fills what it needs, and those that need the same share it out.
+            from bustle.runs.execute import fetch
+
+            with quiet_libraries():
+                for job in _one_for_each_cache(jobs):
+                    fetch(job.cell.recipe)
+
+
+def _run_all(description: str, jobs: Sequence[Job], publish: Publish, launcher: "Launcher | None") -> dict[Path, str]:
+    """Returns what went wrong, for each folder where something did."""
+    errors, works = {}, [partial(run_job, job, publish) for job in jobs]
+    with track(description, len(jobs)) as advance:
+
+        def tell(number: int, ending: Ending) -> None:
+            job, outcome = jobs[number], ending.summary
+            if ending.error:
+                errors[job.folder], outcome = ending.error, f"FAILED. {ending.error}"
+                with suppress(OSError):  # The disk may be full.
+                    write_text(job.folder / ERROR_LOG, ending.details)
+                    outcome += f" See {job.folder / ERROR_LOG}"
+            advance(f"{job.cell.name}: {outcome}")
+
+        if launcher and works:
+            launcher.run(works, tell)
+        else:
+            for number, work in enumerate(works):
+                tell(number, attempt(work))
+    return errors
 
 
 def placed(job: Job, folder: Path, streams_in: Path, group: str) -> Job:

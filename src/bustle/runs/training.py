@@ -15,6 +15,7 @@ from bustle.runs.findings import Findings
 from bustle.runs.gallery import write_gallery
 from bustle.runs.models import weights_file
 from bustle.runs.plan import Job
+from bustle.runs.store import WORK
 from bustle.runs.watching import Watching, frames_a_second
 from bustle.sheets import write_rows
 from bustle.tasks.classifier import blueprint_for
@@ -24,7 +25,6 @@ from bustle.tasks.cost import total_cost
 from bustle.tasks.fit import Fitted, fit
 from bustle.tasks.machine import choose_device, describe
 
-WORK = "checkpoints"
 _TIMED_FRAMES = 96
 
 

@@ -2,31 +2,27 @@
 
 import itertools
 import json
-import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from pytorch_lightning import LightningModule, Trainer
-from pytorch_lightning.callbacks import Callback, Checkpoint
-from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from bustle.data.feature_stage import CachedFeatures
 from bustle.data.loading import ClipDataModule, Labelled
-from bustle.files import atomic, write_text
-from bustle.progress import say, track
+from bustle.files import write_text
 from bustle.tasks.classifier import Classifier, Scored
 from bustle.tasks.clip import Blueprint
+from bustle.tasks.epochs import run_epochs
 from bustle.tasks.group.blueprint import Bags
 from bustle.tasks.learner import in_steps
-from bustle.tasks.machine import Machine, place, suit
+from bustle.tasks.machine import Machine, choose_device, choose_threads, place, suit
 from bustle.tasks.module import ClipClassifier
 from bustle.tasks.pretrained import load_pretrained
 from bustle.tasks.recipe import MachineWishes, Training
 
-_PRECISIONS: dict[str, Any] = {"float32": "32-true", "bfloat16": "bf16-mixed", "float16": "16-mixed"}
 STATISTICS_BATCHES = 100
 
 
@@ -40,34 +36,14 @@ class Fitted:
     example: torch.Tensor  # A batch of one.
 
 
-class _LastEpoch(Checkpoint):
-    """Keeps the latest epoch only, and replaces it atomically."""
-
-    def __init__(self, path: Path, advance: Callable[[], None]) -> None:
-        self._path, self._advance = path, advance
-
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        with atomic(self._path) as partial:
-            trainer.save_checkpoint(partial, weights_only=False)
-        self._advance()
-
-
-def _epochs_done(checkpoint: Path) -> int:
-    if not checkpoint.exists():
-        return 0
-    try:
-        return torch.load(checkpoint, "cpu", weights_only=True)["history"][-1]["epoch"]
-    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
-        say(f"{checkpoint} is damaged, so this training starts again.")
-        return 0
-
-
-def _as_first_chosen(machine: Machine, record: Path) -> Machine:
-    """All choices but the number of workers change the arithmetic, so a resumed run keeps its first ones."""
-    if record.exists() and (first := Machine(**json.loads(record.read_text()))).device == machine.device:
-        return replace(first, workers=machine.workers)
-    write_text(record, json.dumps(asdict(machine)))
-    return machine
+def _as_first_chosen(wishes: MachineWishes, record: Path) -> MachineWishes:
+    """Choices change the arithmetic, so a resumed run keeps its first ones, unless the user now says otherwise."""
+    with suppress(FileNotFoundError, ValueError):
+        first = Machine(**json.loads(record.read_text()))
+        if (first.device, first.devices) == (choose_device(wishes.device), wishes.devices):
+            left_open = [name for name, wish in vars(wishes).items() if wish is None and name != "workers"]
+            return replace(wishes, **{name: vars(first)[name] for name in left_open})
+    return wishes
 
 
 def _refresh_batch_norm(module: ClipClassifier, data: ClipDataModule, machine: Machine) -> None:
@@ -78,63 +54,6 @@ def _refresh_batch_norm(module: ClipClassifier, data: ClipDataModule, machine: M
     torch.optim.swa_utils.update_bn(
         (module.to_input(clips.to(machine.device)) for clips, _ in pieces), place(module.network, machine.device)
     )
-
-
-def run_epochs(
-    classifier: Classifier,
-    parts: Mapping[str, Labelled],
-    *,
-    training: Training,
-    machine: Machine,
-    seed: int,
-    work: Path,
-    watchers: Sequence[Callback] = (),
-) -> tuple[ClipClassifier, ClipDataModule]:
-    """Those that the checkpoint in `work` has not done yet."""
-    torch.set_num_threads(machine.threads)
-    blueprint = classifier.blueprint
-    checkpoint = work / "last.ckpt"
-    done = _epochs_done(checkpoint)
-    data = ClipDataModule(
-        parts,
-        batch=training.batch,
-        step_batch=machine.step_batch,
-        seed=seed,
-        workers=0 if blueprint.encoder else machine.workers,
-        device=machine.device,
-        first_epoch=done,
-    )
-    module = ClipClassifier(
-        place(classifier.network, machine.device),
-        classifier.loss,
-        blueprint.to_input(),
-        training=training,
-        classes=len(blueprint.classes),
-        held_out=data.held_out,
-        machine=machine,
-        seed=seed,
-    )
-    with track("Epochs", training.epochs - done) as advance:
-        trainer = Trainer(
-            accelerator=machine.device,
-            devices=1,
-            precision=_PRECISIONS[machine.precision],
-            max_epochs=training.epochs,
-            callbacks=[_LastEpoch(checkpoint, advance), *watchers],
-            plugins=[LightningEnvironment()],  # One process, even inside a cluster's job.
-            default_root_dir=work,
-            logger=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-            num_sanity_val_steps=0,
-        )
-        try:
-            trainer.fit(module, data, ckpt_path=checkpoint if done else None, weights_only=True)
-        except SystemExit:  # What Lightning makes of Ctrl-C and SIGTERM.
-            raise KeyboardInterrupt from None
-        finally:
-            data.stop_workers()
-    return module, data
 
 
 def fit(
@@ -148,7 +67,10 @@ def fit(
     pretrained: Path | None = None,
 ) -> Fitted:
     """Train on `parts["train"]` and score `parts["test"]`. Checkpoints go in `work`, and resume from there."""
-    train = parts["train"]
+    train, record = parts["train"], work / "machine.json"
+    most_devices = min(len(train) // 2, *map(len, parts.values()))  # Each process needs clips of every part.
+    wishes = _as_first_chosen(replace(wishes, devices=max(min(wishes.devices, most_devices), 1)), record)
+    torch.set_num_threads(choose_threads(wishes))
     training = replace(training, weight_decay=training.weight_decay + training.l2 / len(train))
     pair, _ = train.__getitems__([(0, None), (1, None)])
     example = blueprint.to_input()(pair)
@@ -160,7 +82,8 @@ def fit(
     if isinstance(train, CachedFeatures | Bags) and callable(adapt := getattr(network, "adapt", None)):
         adapt(train.features)
     steps = training.epochs * (len(train) // training.batch)
-    machine = _as_first_chosen(suit(wishes, network, example, training.batch, steps), work / "machine.json")
+    machine = suit(wishes, network, example, training.batch, steps)
+    write_text(record, json.dumps(asdict(machine)))
     module, data = run_epochs(classifier, parts, training=training, machine=machine, seed=seed, work=work)
     if module.best:
         network.load_state_dict(module.best["weights"])

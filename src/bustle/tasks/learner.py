@@ -69,7 +69,8 @@ class Learner:
             self._forward = self._twin = twin_of(network, machine.device)
             modules = [*self._twin.modules(), *loss.modules()]
             known = all(type(module).__module__.startswith(_REPLAYABLE) for module in modules)
-            self._replays = known and machine.device == "cuda"
+            # DDP exchanges gradients from hooks in Python, which a replay would skip.
+            self._replays = known and machine.device == "cuda" and machine.devices == 1
         elif machine.compile:
             self._forward = torch.compile(network)
         self._modules = nn.ModuleList([network, loss])

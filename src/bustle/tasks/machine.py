@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from bustle.errors import BustleError
-from bustle.parallel import cores
+from bustle.parallel import all_cores, cores
 from bustle.tasks.recipe import MachineWishes
 from bustle.tasks.twin import should_fuse
 
@@ -26,6 +26,7 @@ class Machine:
     workers: int
     step_batch: int  # Clips in one forward pass. A larger batch is accumulated.
     compile: bool = False  # The fused twin where there is one, and else torch.compile.
+    devices: int = 1  # A process each. The threads and the workers above are those of one process.
 
     def autocast(self) -> torch.autocast:
         mixed = self.precision != "float32"
@@ -41,13 +42,20 @@ def _make_cuda_exact() -> None:
     torch.backends.cudnn.deterministic = True  # So that a resumed run equals an undisturbed one.
 
 
-def choose_device(wished: str | None = None) -> str:
+def choose_device(wished: str | None = None, count: int = 1) -> str:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if wished and not present[wished]:
         raise BustleError(f"machine.device is {wished}, but PyTorch finds no such device here.")
     if present["cuda"]:
         _make_cuda_exact()
-    return wished or next(device for device, found in present.items() if found)
+    device = wished or next(device for device, found in present.items() if found)
+    if count > 1 and count > (found := {"cuda": torch.cuda.device_count(), "mps": 1, "cpu": count}[device]):
+        raise BustleError(f"machine.devices is {count}, but PyTorch finds {found} of kind {device} here.")
+    return device
+
+
+def choose_threads(wishes: MachineWishes) -> int:
+    return wishes.threads or max(min(cores(), psutil.cpu_count(logical=False) or cores()) // wishes.devices, 1)
 
 
 def _choose_precision(device: str, network: nn.Module) -> str:
@@ -73,7 +81,7 @@ def place(network: nn.Module, device: str) -> nn.Module:
 
 def free_memory(device: str) -> int:
     if device != "cuda":
-        return psutil.virtual_memory().available
+        return psutil.virtual_memory().available * cores() // all_cores()  # Other cells may have the rest.
     torch.cuda.empty_cache()
     return torch.cuda.mem_get_info()[0]
 
@@ -95,14 +103,15 @@ def _activation_bytes(network: nn.Module, inputs: Tensor, machine: Machine) -> f
 
 def suit(wishes: MachineWishes, network: nn.Module, two_inputs: Tensor, batch: int, steps: int = 0) -> Machine:
     """Fill in what the user left open, for a run of so many `steps`."""
-    device = choose_device(wishes.device)
+    device = choose_device(wishes.device, wishes.devices)
     # On a CPU, loading is a small share of a step and the cores are better spent on the network.
-    workers = (0 if device == "cpu" else min(cores() - 1, 12)) if wishes.workers is None else wishes.workers
-    threads = wishes.threads or min(cores(), psutil.cpu_count(logical=False) or cores())
-    machine = Machine(device, wishes.precision or _choose_precision(device, network), threads, workers, batch)
+    spare = 0 if device == "cpu" else min(max(cores() // wishes.devices - 1, 0), 12)
+    workers = spare if wishes.workers is None else wishes.workers
+    precision = wishes.precision or _choose_precision(device, network)
+    machine = Machine(device, precision, choose_threads(wishes), workers, batch, devices=wishes.devices)
     fits = wishes.step_batch
     if fits is None:
-        free = free_memory(device)
+        free = free_memory(device) // (wishes.devices if device == "cpu" else 1)
         fits = int(free / (_MEMORY_MARGIN * _activation_bytes(network, two_inputs, machine) + 1))
     compiled = should_fuse(network, device, machine.precision, steps) if wishes.compile is None else wishes.compile
     return replace(machine, step_batch=min(max(fits, 2), batch), compile=compiled)

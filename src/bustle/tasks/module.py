@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from contextlib import nullcontext
+from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
-from torchmetrics import MeanMetric
-from torchmetrics.classification import MulticlassAccuracy
 
 from bustle.data.loading import Batch
 from bustle.errors import BustleError
 from bustle.losses import BinaryCrossEntropy
-from bustle.tasks.learner import Learner, Measured
+from bustle.tasks.learner import Learner, Measured, in_steps
 from bustle.tasks.machine import Machine
 from bustle.tasks.recipe import Training
 
@@ -32,27 +31,16 @@ def learning_rate(training: Training, done: float) -> float:
     return training.lr * ramp * ((1 + math.cos(math.pi * done)) / 2 if training.schedule == "cosine" else 1)
 
 
-class Meter(nn.Module):
-    """An epoch's loss and accuracy. Binary cross-entropy is kept too, as the scale on which losses compare."""
-
-    def __init__(self, classes: int) -> None:
-        super().__init__()
-        self.loss, self.bce = MeanMetric(nan_strategy="disable"), MeanMetric(nan_strategy="disable")
-        self.accuracy = MulticlassAccuracy(classes, average="micro", validate_args=False)
-        self._bce = BinaryCrossEntropy()
-        self.pieces: list[Measured] = []  # Added up at the end: on a GPU, a metric costs as much as a small step.
-
-    def take(self) -> dict[str, float]:
-        losses, logits, labels = zip(*self.pieces, strict=True)
-        self.pieces = []
-        self.loss.update(torch.stack(losses), losses[0].new_tensor([len(piece) for piece in labels]))
-        self.bce.update(self._bce(torch.cat(logits), torch.cat(labels)))
-        self.accuracy.update(torch.cat(logits).argmax(1), torch.cat(labels))
-        metrics = {"loss": self.loss, "bce": self.bce, "accuracy": self.accuracy}
-        values = {name: float(metric.compute()) for name, metric in metrics.items()}
-        for metric in metrics.values():
-            metric.reset()
-        return values
+def _summary(pieces: Sequence[Measured], over_processes: bool) -> dict[str, float]:
+    """An epoch's means, in which every clip counts alike. Binary cross-entropy is the scale on which losses compare."""
+    losses, logits, labels = zip(*pieces, strict=True)
+    sizes = torch.tensor([len(piece) for piece in labels], device=labels[0].device)
+    all_logits, all_labels, count = torch.cat(logits), torch.cat(labels), sizes.sum()
+    bce, right = BinaryCrossEntropy()(all_logits, all_labels), all_logits.argmax(1) == all_labels
+    sums = torch.stack([(torch.stack(losses).float() * sizes).sum(), bce.float() * count, right.sum(), count])
+    if over_processes:
+        torch.distributed.all_reduce(sums)
+    return dict(zip(("loss", "bce", "accuracy"), (sums[:3] / sums[3]).tolist(), strict=True))
 
 
 class ClipClassifier(LightningModule):
@@ -65,17 +53,19 @@ class ClipClassifier(LightningModule):
         to_input: Callable[[Tensor], Tensor],
         *,
         training: Training,
-        classes: int,
         held_out: Sequence[str],
         machine: Machine,
         seed: int,
+        weight: float = 1,
     ) -> None:
         super().__init__()
         self.network, self.loss, self.to_input = network, loss, to_input
-        self._settings, self._seed = training, seed
+        self._settings, self._machine, self._seed, self._weight = training, machine, seed, weight
         self._learner = Learner(network, loss, to_input, machine)
+        self._shared = machine.devices > 1
         self._parts = ["train", *held_out]
-        self.meters = nn.ModuleList(Meter(classes) for _ in self._parts)
+        # Added up when the epoch ends: on a GPU, updating a metric costs as much as a small step.
+        self._measured: list[list[Measured]] = [[] for _ in self._parts]
         # By hand, so that uneven pieces of a batch are weighted exactly.
         self.automatic_optimization = False
         self.history: list[dict[str, Any]] = []
@@ -86,25 +76,41 @@ class ClipClassifier(LightningModule):
 
     def on_train_epoch_start(self) -> None:
         # Dropout then depends on the epoch, and not on whether the run was interrupted before it.
-        torch.manual_seed((self._seed * 1_000_003 + self.current_epoch + 1) % 2**63)
+        torch.manual_seed((self._seed * 1_000_003 + self.global_rank * 100_003 + self.current_epoch + 1) % 2**63)
 
-    def _meter(self, part: int) -> Meter:
-        return cast(Meter, self.meters[part])
+    def _shared_backward(self, batch: Batch) -> Callable[[Tensor], None]:
+        """For DDP. Gradients are exchanged once, with the last piece: processes may differ in their pieces."""
+        strategy: Any = self.trainer.strategy
+        left = len(list(in_steps(batch, self._machine.step_batch)))
+
+        def backward(loss: Tensor) -> None:
+            nonlocal left
+            left -= 1
+            with strategy.block_backward_sync() if left else nullcontext():
+                self.manual_backward(loss * self._weight)
+
+        return backward
 
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         optimizer: Any = self.optimizers()
         done = (self.current_epoch + (batch_idx + 0.5) / self.trainer.num_training_batches) / self._settings.epochs
         for group in optimizer.optimizer.param_groups:
             group["lr"] = learning_rate(self._settings, done)
-        self._meter(0).pieces += self._learner.gradients(batch, self.manual_backward)
+        backward = self._shared_backward(batch) if self._shared else self.manual_backward
+        self._measured[0] += self._learner.gradients(batch, backward)
         optimizer.step()
+        if self._shared and batch_idx + 1 == self.trainer.num_training_batches:
+            # Held-out clips must meet the statistics that are saved, whichever process scores them.
+            for buffer in (*self.network.buffers(), *self.loss.buffers()):
+                torch.distributed.broadcast(buffer, 0)
 
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
-        self._meter(1 + dataloader_idx).pieces += self._learner.held_out(batch)
+        self._measured[1 + dataloader_idx] += self._learner.held_out(batch)
 
     def on_train_epoch_end(self) -> None:
         epoch = self.current_epoch + 1
-        values = {part: self._meter(index).take() for index, part in enumerate(self._parts)}
+        values = {part: _summary(own, self._shared) for part, own in zip(self._parts, self._measured, strict=True)}
+        self._measured = [[] for _ in self._parts]
         if not math.isfinite(values["train"]["loss"]):
             raise BustleError(f"The loss became {values['train']['loss']} in epoch {epoch}. Try a lower train.lr.")
         self.history += [{"epoch": epoch, "part": part, **measured} for part, measured in values.items()]

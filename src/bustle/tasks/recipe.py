@@ -51,11 +51,12 @@ class MachineWishes:
     workers: int | None = None
     step_batch: int | None = None
     compile: bool | None = None
+    devices: int = 1
 
     def __post_init__(self) -> None:
         _require_choice("machine.device", self.device or "cpu", ("cpu", "cuda", "mps"))
         _require_choice("machine.precision", self.precision or "float32", ("float32", "bfloat16", "float16"))
-        for name, least in (("threads", 1), ("workers", 0), ("step_batch", 2)):
+        for name, least in (("threads", 1), ("workers", 0), ("step_batch", 2), ("devices", 1)):
             _require_at_least(f"machine.{name}", getattr(self, name), least)
 
 
@@ -162,3 +163,8 @@ class Recipe:
         _require_choice("protocol", self.protocol, PROTOCOLS)
         _require_at_least("seed", self.seed, 0)
         _require_at_least("folds", self.folds, 1)
+        if self.train.batch < 2 * self.machine.devices:
+            raise BustleError(
+                f"train.batch is {self.train.batch}, and is shared out: each of the {self.machine.devices} devices "
+                "needs two clips or more."
+            )

@@ -107,7 +107,7 @@ class BagBlueprint(GroupBlueprint):
                         entry.append(self.features(window, span.box_xywh(name), encoder).tobytes())
 
         with one_torch_thread():
-            for_each_clip("Describing groups", missing, compute)
+            for_each_clip("Describing groups", missing, compute, entries.__getitem__)
 
     def dataset(self, clips: Sequence[Clip], labels: Sequence[int]) -> Labelled:
         entries = self._entries(clips)

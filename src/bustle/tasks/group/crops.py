@@ -62,7 +62,7 @@ def all_crops(
             for span in people.finder.spans(clip, frames, people.rules, fps):
                 entry.append(json.dumps(_candidates(span)).encode())
 
-    for_each_clip("Finding groups", [clip for clip in clips if not is_cached(entry_of(clip))], mine)
+    for_each_clip("Finding groups", [clip for clip in clips if not is_cached(entry_of(clip))], mine, entry_of)
     samples, labelled = [], 1 if people.rules.together else _PEOPLE_IN_AN_ACT
     for clip, scene in zip(clips, scenes, strict=True):
         whole = clip.sample

@@ -55,6 +55,10 @@ class People:
         assert recipe.detector and recipe.people and recipe.group
         return cls(recipe.detector, recipe.people, _normal_class(recipe.group.normal, classes), recipe.group.unit)
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Without `finder`, whose loaded network cannot be sent to another process."""
+        return People, (self.detector, self.rules, self.normal, self.unit)
+
     @cached_property
     def finder(self) -> CachedDetector:
         # A file counts by its content, wherever it lies.

@@ -1,0 +1,79 @@
+"""A worker's side of a launch. It may be on another machine, with nothing of ours but the shared file system."""
+
+import json
+import os
+import pickle
+import sys
+import time
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+
+from bustle.data.upkeep import using_cache
+from bustle.errors import explained
+from bustle.files import write_text
+from bustle.locks import locked
+from bustle.progress import quiet_libraries
+
+Work = Callable[[], str | None]  # Returns a few words on how it went.
+STARTED, ENDED = "started", "ended"
+_seats: dict[Path, ExitStack] = {}  # Kept while the process lives, since CUDA reads its devices only once.
+
+
+@dataclass(frozen=True)
+class Ending:
+    summary: str = ""
+    error: str = ""
+    details: str = ""  # Of the error.
+
+
+def attempt(work: Work) -> Ending:
+    try:
+        with quiet_libraries():
+            return Ending(work() or "")
+    except Exception as error:
+        return Ending(error=explained(error), details=traceback.format_exc())
+
+
+def _take_seat(seats: Sequence[str | None], folder: Path) -> None:
+    """Wait until one is free."""
+    while folder not in _seats:
+        for number, gpus in enumerate(seats):
+            with ExitStack() as stack:
+                if stack.enter_context(locked(folder / f"seat{number}", wait=False)):
+                    _seats[folder] = stack.pop_all()
+                    os.environ.update({"CUDA_VISIBLE_DEVICES": gpus} if gpus else {})
+                    return
+        time.sleep(0.2)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What Hydra calls for each job. Work holds paths, which cannot pass through overrides, so it goes by number."""
+
+    works: bytes  # Still pickled: loading them imports code, which must find the process set up.
+    numbers: Sequence[int]  # For each of Hydra's jobs, its work.
+    board: Path  # Where each says that it has started, and how it ended. A launcher's results come only all together.
+    directory: Path
+    config_dir: Path | None
+    environment: Mapping[str, str]
+    seats: Sequence[str | None]  # Where the launcher gives out no GPUs: those of each worker that may run at once.
+
+    def __call__(self, _: object) -> Ending:
+        number = self.numbers[HydraConfig.get().job.num]
+        if self.seats:
+            _take_seat(self.seats, self.board)
+        (self.board / f"{number}.{STARTED}").touch()
+        os.environ.update(self.environment)
+        if self.directory.is_dir():
+            os.chdir(self.directory)  # An override may hold a relative path.
+        if self.config_dir and str(self.config_dir) not in sys.path:
+            sys.path.insert(0, str(self.config_dir))
+        with using_cache():
+            ending = attempt(lambda: pickle.loads(self.works)[number]())
+            write_text(self.board / f"{number}.{ENDED}", json.dumps(vars(ending)))
+        return ending
