@@ -7,6 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import matplotlib
 import pytest
 
 AWKWARD = "군중 a, [b] ${c} ${ 'd' 50%a::e"
@@ -45,7 +46,8 @@ def spied_on(log):
     # Ray keeps a token in the home folder, and its sockets need a short path.
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as home:
         patch.setenv("PYTHONPATH", os.pathsep.join(map(str, [tests / "spying", tests, *_python_path()])))
-        for name, value in {"SPY_LOG": log, "HOME": home, "RAY_TMPDIR": home}.items():
+        places = {"SPY_LOG": log, "HOME": home, "RAY_TMPDIR": home, "MPLCONFIGDIR": matplotlib.get_cachedir()}
+        for name, value in places.items():
             patch.setenv(name, str(value))
         patch.delenv("RAY_ADDRESS", raising=False)
         yield heard

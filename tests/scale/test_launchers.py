@@ -62,8 +62,8 @@ def table(tmp_path_factory):
 @pytest.mark.parametrize("launcher", LAUNCHERS)
 def test_table2_equals_a_serial_one_although_a_worker_is_killed_or_pre_empted(table, launcher, tmp_path, monkeypatch):
     words, serial = table
-    (home := tmp_path / AWKWARD).mkdir()
-    out, cache = home / "out", home / "cache"
+    (home := tmp_path / AWKWARD.replace("%", "")).mkdir()  # submitit takes no % in the cache's path.
+    out, cache = home / "100%a", home / "cache"
     monkeypatch.setenv("BUSTLE_CACHE", str(cache))
     # Slurm sends these two when it pre-empts a job.
     monkeypatch.setenv("TROUBLE", "SIGTERM SIGUSR2" if launcher == "submitit_local" else "SIGKILL")
@@ -90,7 +90,7 @@ def test_table2_equals_a_serial_one_although_a_worker_is_killed_or_pre_empted(ta
     saves = Counter(path for _, path in written if path.endswith("last.ckpt"))
     assert set(saves.values()) == {2}, "no finished epoch is trained again"
     assert heard("called") == []
-    assert sorted(path.name for path in home.iterdir()) == ["cache", "out"]
+    assert sorted(path.name for path in home.iterdir()) == ["100%a", "cache"]
     assert not [*home.rglob(".partial-*"), *cache.glob("launches/*")]
 
 
@@ -208,6 +208,9 @@ def test_slurm_is_asked_for_the_gpus_and_a_signal_before_the_end(bustle, footage
     script = (tmp_path / "script").read_text()
     for option in ("gpus-per-node=2", "cpus-per-task=2", "ntasks-per-node=1", "signal=USR2@120", "array=0-1"):
         assert f"#SBATCH --{option}" in script
+    (tmp_path / "50%a").symlink_to(os.environ["BUSTLE_CACHE"])
+    monkeypatch.setenv("BUSTLE_CACHE", str(tmp_path / "50%a"))
+    assert "would misread the %" in bustle("train", *words, "hydra/launcher=submitit_slurm", code=2)
 
 
 @pytest.mark.parametrize(

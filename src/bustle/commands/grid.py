@@ -92,7 +92,7 @@ def run_grid(
         found += [f"Unlike the paper: {'; '.join(dict.fromkeys(differences))}."] if differences else []
         results = Results(experiment, [*cells, *absent], list(dict.fromkeys([*found, *notes, *experiment.notes])))
 
-        written = [(o.cell.name, (o.folder / RECORD).stat().st_mtime_ns) for o in outcomes]
+        written = [(o.cell.name, o.error or (o.folder / RECORD).stat().st_mtime_ns) for o in outcomes]
         stamp = key_of(__version__, asdict(experiment), results.notes, written)
         changed = stamp != earlier.get("stamp")
         with quiet_libraries():

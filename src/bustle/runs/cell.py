@@ -18,8 +18,8 @@ from bustle.runs.plan import Job
 from bustle.runs.store import RUN_ENTRIES, WORK, is_finished, working_in
 
 Publish = Callable[[Run], None]
-ERROR_LOG = "error.log"
-_SCRATCH = {WORK, ERROR_LOG, "logs", "wandb", RECORD}
+_ERROR_LOG = "error.log"
+_SCRATCH = {WORK, _ERROR_LOG, "logs", "wandb", RECORD}
 
 
 def _start_record(job: Job) -> dict[str, Any]:
@@ -51,7 +51,14 @@ def finish(folder: Path, record: dict[str, Any], publish: Publish) -> None:
     files = [file for entry in kept for file in (entry, *entry.glob("[!.]*")) if file.is_file()]
     write_json(folder / RECORD, record | {"finished": True, "files": [f.relative_to(folder).as_posix() for f in files]})
     shutil.rmtree(folder / WORK, ignore_errors=True)
-    (folder / ERROR_LOG).unlink(missing_ok=True)
+    (folder / _ERROR_LOG).unlink(missing_ok=True)
+
+
+def log_failure(job: Job, details: str) -> Path:
+    if not (job.folder / RECORD).exists():  # Without one, the log would pass for someone else's file.
+        _start_record(job)
+    write_text(log := job.folder / _ERROR_LOG, details)
+    return log
 
 
 def _headline(job: Job) -> str:

@@ -1,24 +1,21 @@
-"""Hydra's side of Bustle: composing configs, reading a grid's overrides, and making launchers."""
+"""Hydra's side of Bustle: composing configs, and reading a grid's overrides."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 import yaml
 from hydra import version
-from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import CachingConfigRepository
 from hydra._internal.defaults_list import create_defaults_list
 from hydra._internal.utils import create_config_search_path
 from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException
-from hydra.plugins.launcher import Launcher
-from hydra.types import HydraContext, RunMode
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -30,7 +27,7 @@ from bustle.tasks.recipe import AnomalyTraining, GroupTraining, Recipe, Spec
 Choices = dict[str, list[str]]  # Each override's key, with the values it takes.
 _QUIET_HYDRA = [
     *("hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.job.name=bustle"),
-    *("hydra.output_subdir=null", "hydra.sweep.dir=.", "hydra.sweep.subdir=."),  # It then makes no folders.
+    *("hydra.output_subdir=null", "hydra.sweep.dir=/tmp", "hydra.sweep.subdir=."),  # It then makes no folders.
 ]
 _EXTRAS = {"joblib": "joblib", "ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 
@@ -41,7 +38,7 @@ def shipped(name: str) -> Path:
     return package / name if (package / name).is_dir() else package.parents[1] / name
 
 
-def _first_line(error: BaseException) -> str:
+def _first_line(error: Exception) -> str:
     return str(error).strip().splitlines()[0]
 
 
@@ -92,17 +89,21 @@ class Configs:
                     raise unknown(override.key_or_group, value, self._groups[override.key_or_group])
         return choices
 
-    def _plain(self, overrides: Sequence[str]) -> dict[str, Any]:
-        """As Hydra composes, but with each file read once and without its own large config, for a sweep's sake."""
-        parsed = OverridesParser.create().parse_overrides([text for text in overrides if not is_for_hydra(text)])
+    def _compose(self, overrides: Sequence[str], *, with_hydra: bool) -> DictConfig:
+        """Hydra's own steps, but for two: reading the files anew for each cell, which is slow, and putting the working
+        folder's path in the config, where a `${` in it would be taken for an interpolation."""
+        parsed = OverridesParser.create().parse_overrides(list(overrides))
         self._loader.validate_sweep_overrides_legal(parsed, RunMode.RUN, from_shell=False)
-        defaults = create_defaults_list(self._files, "config", parsed, prepend_hydra=False, skip_missing=False)
+        chosen = create_defaults_list(self._files, "config", parsed, prepend_hydra=with_hydra, skip_missing=False)
         # Hydra's own merge would write into the files' nodes, which the next cell needs as they were.
-        config: Any = OmegaConf.merge(
-            *(self._loader._load_single_config(d, self._files).config for d in defaults.defaults)
-        )
+        parts = [self._loader._load_single_config(default, self._files).config for default in chosen.defaults]
+        config = cast(DictConfig, OmegaConf.merge({}, *parts))
         OmegaConf.set_struct(config, True)
-        self._loader._apply_overrides_to_config(defaults.config_overrides, config)
+        self._loader._apply_overrides_to_config(chosen.config_overrides, config)
+        return config
+
+    def _plain(self, overrides: Sequence[str]) -> dict[str, Any]:
+        config = self._compose([text for text in overrides if not is_for_hydra(text)], with_hydra=False)
         return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
 
     def recipe(self, overrides: Sequence[str]) -> Recipe:
@@ -139,18 +140,14 @@ class Configs:
     def for_launcher(self, overrides: Sequence[str]) -> DictConfig:
         """Hydra's own config, with the `hydra/...` overrides."""
         try:
-            return self._loader.load_configuration("config", [*_QUIET_HYDRA, *overrides], RunMode.RUN, from_shell=False)
+            return self._compose([*_QUIET_HYDRA, *overrides], with_hydra=True)
         except MissingConfigException as error:
             group, _, name = str(error.missing_cfg_file).rpartition("/")
             if name in _EXTRAS:
                 raise BustleError(f"The {name} launcher needs `pip install 'bustle[{_EXTRAS[name]}]'`.") from error
             raise unknown(group, name, error.options or []) from error
-        except HydraException as error:
-            raise BustleError(_first_line(error.__cause__ if not str(error) and error.__cause__ else error)) from error
-
-    def launcher(self, config: DictConfig, entry: Callable[[DictConfig], Any]) -> Launcher:
-        context = HydraContext(config_loader=self._loader, callbacks=Callbacks(config))
-        return Plugins.instance().instantiate_launcher(context, entry, config)
+        except (HydraException, OmegaConfBaseException) as error:
+            raise BustleError(_first_line(error)) from error
 
 
 @cache

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 
 from bustle.data.ingest import CLIPS_A_WORKER
 from bustle.data.manifest import Manifest
-from bustle.files import write_text
 from bustle.progress import quiet_libraries, say, track
-from bustle.runs.cell import ERROR_LOG, Publish, finish, run_job
+from bustle.runs.cell import Publish, finish, log_failure, run_job
 from bustle.runs.config import Configs
 from bustle.runs.forecast import forecast
 from bustle.runs.launch.worker import Ending, attempt
@@ -124,8 +123,7 @@ def _run_all(description: str, jobs: Sequence[Job], publish: Publish, launcher: 
             if ending.error:
                 errors[job.folder], outcome = ending.error, f"FAILED. {ending.error}"
                 with suppress(OSError):  # The disk may be full.
-                    write_text(job.folder / ERROR_LOG, ending.details)
-                    outcome += f" See {job.folder / ERROR_LOG}"
+                    outcome += f" See {log_failure(job, ending.details)}"
             advance(f"{job.cell.name}: {outcome}")
 
         if launcher and works:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -153,9 +153,11 @@ class _Submitit(Engine):
             yield self._settle(settings, needs)
 
     def adjust(self, launcher: Any, board: Path) -> None:
-        with suppress(ValueError):  # The user has chosen a folder.
-            within = Path(launcher.params["submitit_folder"]).relative_to(".submitit")
-            launcher.params["submitit_folder"] = str(board / within)
+        """Its own files must be where every node sees them."""
+        if launcher.params["submitit_folder"] == "/tmp/.submitit/%j":  # Else the user has chosen a place.
+            if "%" in str(board):
+                raise BustleError(f"submitit would misread the % in {board}. Pass hydra.launcher.submitit_folder=DIR.")
+            launcher.params["submitit_folder"] = str(board / "%j")
 
 
 class _SubmititLocal(_Submitit):

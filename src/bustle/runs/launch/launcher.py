@@ -11,7 +11,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+from hydra._internal.callbacks import Callbacks
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
 
 from bustle.data.upkeep import LAUNCHES
 from bustle.errors import BustleError, explained
@@ -20,7 +24,7 @@ from bustle.parallel import CORES
 from bustle.progress import say
 from bustle.runs.config import Configs
 from bustle.runs.launch.engines import Crew, engine_for
-from bustle.runs.launch.worker import ENDED, STARTED, Assignment, Ending, Work
+from bustle.runs.launch.worker import ENDED, STARTED, Assignment, Ending, SameConfig, Work
 from bustle.tasks.recipe import MachineWishes
 
 Listener = Callable[[int, Ending], None]
@@ -74,7 +78,7 @@ class Launcher:
     """The one that the `hydra/...` overrides choose. `needs` are those of one piece of work."""
 
     def __init__(self, configs: Configs, overrides: Sequence[str], needs: MachineWishes) -> None:
-        self._configs, self._needs = configs, needs
+        self._config_dir, self._needs = configs.config_dir, needs
         self._config = configs.for_launcher(overrides)
         self._engine = engine_for(self._config.hydra.launcher)
         self.on_this_machine = self._engine.on_this_machine
@@ -92,7 +96,8 @@ class Launcher:
 
     def _launch(self, assignment: Assignment, board: _Board) -> dict[int, BaseException]:
         """Returns the cause for each job that did not end, as far as the launcher knows it."""
-        launcher = self._configs.launcher(self._config, assignment)
+        context = HydraContext(cast(Any, SameConfig()), Callbacks(self._config))
+        launcher = Plugins.instance().instantiate_launcher(context, assignment, self._config)
         self._engine.adjust(launcher, board.folder)
         results: Sequence[Any]
         with board.watched():
@@ -115,7 +120,7 @@ class Launcher:
         board, deaths, engine = _Board(listener), Counter[int](), self._engine
         environment = {name: value for name, value in os.environ.items() if name == "HF_HUB_DISABLE_TELEMETRY"}
         environment |= {"BUSTLE_CACHE": str(cache_root())} | ({CORES: str(crew.cores)} if crew.cores else {})
-        place = board.folder, Path.cwd(), self._configs.config_dir, environment, crew.seats
+        place = board.folder, Path.cwd(), self._config_dir, environment, crew.seats
         assignment = Assignment(pickle.dumps(list(works)), [], *place)
         while waiting := [number for number in range(len(works)) if number not in board.ended]:
             # Where one death ends all jobs, those that were there each time go last and alone, to show which it is.
@@ -127,7 +132,7 @@ class Launcher:
             for number in suspects if len(suspects) == 1 or not engine.deaths_spread else []:
                 if deaths[number] >= engine.tries:
                     details = explained(causes[number])
-                    board.end(number, Ending(error="Its worker died, perhaps for lack of memory.", details=details))
+                    board.end(number, Ending(error="Its worker died, or could not start.", details=details))
             if again := len(causes.keys() - board.ended):
                 say(f"A worker died. Starting {again} unfinished job{'s' * (again > 1)} again.")
         with suppress(OSError):  # After an interruption it stays, for the jobs that a cluster still runs.

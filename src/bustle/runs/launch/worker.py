@@ -1,5 +1,6 @@
 """A worker's side of a launch. It may be on another machine, with nothing of ours but the shared file system."""
 
+import copy
 import json
 import os
 import pickle
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
 
 from bustle.data.upkeep import using_cache
 from bustle.errors import explained
@@ -49,6 +51,13 @@ def _take_seat(seats: Sequence[str | None], folder: Path) -> None:
                     os.environ.update({"CUDA_VISIBLE_DEVICES": gpus} if gpus else {})
                     return
         time.sleep(0.2)
+
+
+class SameConfig:
+    """Stands in for Hydra's config loader. Cells are composed already, so a job needs only the launcher's config."""
+
+    def load_sweep_config(self, master_config: DictConfig, sweep_overrides: list[str]) -> DictConfig:
+        return copy.deepcopy(master_config)
 
 
 @dataclass(frozen=True)
