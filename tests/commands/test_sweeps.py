@@ -23,6 +23,7 @@ def trained(printed):
     return [line.split()[1].rstrip(":") for line in printed.splitlines() if line.startswith("[")]
 
 
+@pytest.mark.slow
 def test_table2_has_27_cells_from_18_trainings_and_a_second_call_trains_none(bustle, tmp_path):
     words = ["reproduce", "aim/table2", "--out", tmp_path, *SIMULATED, *TINY, "train.epochs=1", "train.batch=26"]
     printed = bustle(*words)
@@ -47,6 +48,7 @@ def test_table2_has_27_cells_from_18_trainings_and_a_second_call_trains_none(bus
     assert rows_of(tmp_path / "results.csv") == rows
 
 
+@pytest.mark.slow
 def test_an_outside_loss_fails_alone_and_editing_it_retrains_only_its_cells(bustle, footage, tmp_path):
     (tmp_path / "mine/loss").mkdir(parents=True)
     (tmp_path / "mine/loss/mine.yaml").write_text("_target_: my_loss.Mine")
@@ -74,6 +76,7 @@ def offline_run(folder):
     return run, {file.name.split("_")[0]: json.loads(file.read_text())["data"] for file in files}
 
 
+@pytest.mark.slow
 def test_each_job_has_its_own_offline_wandb_run_and_a_summary_run_holds_the_table(bustle, tmp_path):
     words = ["train", "-m", "--out", tmp_path, *SIMULATED, *TINY, "model=aim", "seed=0,1", "wandb.mode=offline"]
     bustle(*words, "logger=csv")
@@ -94,6 +97,7 @@ def test_each_job_has_its_own_offline_wandb_run_and_a_summary_run_holds_the_tabl
     assert [event.value for event in events.Scalars("train/loss")] == pytest.approx(losses)
 
 
+@pytest.mark.slow
 def test_a_whole_paper_shares_its_runs_and_lists_what_it_lacks(bustle, footage, tmp_path):
     root = tmp_path / "datasets"
     for clip in footage.glob("*/*.mp4"):
@@ -130,6 +134,7 @@ def test_a_whole_paper_shares_its_runs_and_lists_what_it_lacks(bustle, footage, 
     assert "82.2" in bustle("report", moved), "the published accuracy"
 
 
+@pytest.mark.slow
 def test_every_3dcnn_table_runs_on_simulated_footage(bustle, tmp_path):
     words = [*SIMULATED, "machine.threads=1", "wandb.mode=disabled", "train.epochs=1"]
     printed = bustle("reproduce", "cnn3d", "--out", tmp_path, *words)

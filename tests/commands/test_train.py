@@ -98,6 +98,7 @@ def test_only_the_paper_protocol_drops_crowd11s_short_clips(bustle, tmp_path):
     assert [len(rows_of(tmp_path / f"out/protocol={name}/split.csv")) for name in ("paper", "by_scene")] == [10, 12]
 
 
+@pytest.mark.slow
 def test_a_filled_cache_trains_without_pyav_and_wandb(bustle, footage, tmp_path):
     words = ["--data", str(footage), *AIM, "modality=flow", "wandb.mode=offline"]
     assert "40 clips are cached" in bustle("prepare", *words)
