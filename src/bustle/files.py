@@ -6,9 +6,10 @@ import itertools
 import os
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -19,6 +20,7 @@ VIDEO_SUFFIXES = frozenset(
 )
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+_ABANDONED_SECONDS = 86400
 _writers = ["0" * 12]  # The last one signs the files that this process has half written.
 
 
@@ -70,10 +72,20 @@ def partials_of(writer: str = "[0-9a-f]" * 12) -> str:
     return f".partial-{writer}-*"
 
 
+@functools.cache
+def _remove_abandoned(folder: Path) -> None:
+    """For folders without a lock, where only its age shows that nobody is writing a file any more."""
+    for partial in folder.glob(partials_of()):
+        with suppress(OSError):
+            if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+                partial.unlink()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which becomes `path` only if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned(path.parent)
     partial = path.with_name(f".partial-{_writers[-1]}-{uuid.uuid4().hex[-16:]}{path.suffix}")
     try:
         yield partial

@@ -16,6 +16,7 @@ from bustle.data.clip_format import ClipFormat
 from bustle.data.flow_stage import fill_flow
 from bustle.data.sharing import fill
 from bustle.errors import BustleError
+from bustle.files import write_text
 
 DAY = 86400
 
@@ -109,6 +110,15 @@ def test_what_a_killed_command_had_half_written_goes_and_a_running_ones_stays(ro
             assert [file.parent for file in root.rglob(".partial-*")] == [path.parent]
     assert is_cached(path)
     assert names_in(root / "locks/commands") == []
+
+
+def test_in_any_other_folder_a_half_written_file_goes_after_a_day(tmp_path):
+    old, recent, mine = (tmp_path / f".partial-{name}.mp4" for name in ("0123456789ab-1", "0123456789ab-2", "notes"))
+    for file, days in ((old, 2), (recent, 0.5), (mine, 2)):
+        file.touch()
+        aged(file, days)
+    write_text(tmp_path / "events.csv", "")
+    assert [file.exists() for file in (old, recent, mine)] == [False, True, True]
 
 
 def test_workers_share_out_entries_and_finish_those_of_one_that_fails():

@@ -62,7 +62,6 @@ def run(words, home, kill_at=None):
 
     def before():
         os.environ.update(BUSTLE_CACHE=str(home / "cache"), TMPDIR=str(home / "tmp"))
-        os.nice(10)  # So that the killer wakes on time.
         tell_phases(writing)
 
     process = forked([*words, "--out", home / "out"], home / "log", before)

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from processes import AWKWARD
 from safetensors.torch import load_file
 
-from bustle.data.loading import ClipDataModule, Labelled, Share
+from bustle.data.draws import Share
+from bustle.data.loading import ClipDataModule, Labelled
 
 SIMULATED = ["data.scenes=3", "data.frames=8", "data.size=32"]  # 22 clips to train on, and 11 to test.
 NETWORK = """
@@ -33,8 +34,9 @@ class Counting(torch.nn.Module):
             self.steps += self.training
             if self.steps == 4 and rank == "1" and os.environ.get("DIE"):
                 os.kill(os.getpid(), signal.SIGKILL)
+            who = f"{rank}:{torch.get_num_threads()}"
             with open("scored", "a") as scored:
-                scored.writelines(f"{rank} {float(clip.sum())}\\n" for clip in clips if not self.training)
+                scored.writelines(f"{who} {float(clip.sum())}\\n" for clip in clips if not self.training)
         return self.norm(self.conv(clips)).relu().mean((2, 3, 4))
 """
 
@@ -57,10 +59,13 @@ def assert_same_training(run, other):
 
 
 @pytest.mark.slow
-def test_in_a_multirun_ddp_follows_the_whole_batch_and_tests_each_of_11_clips_once(bustle, words, tmp_path):
+def test_ddp_in_a_multirun_equals_the_whole_batch_and_tests_11_clips_once_each(bustle, words, tmp_path, monkeypatch):
     """The processes get 4 and 3 clips of a batch, and take them in two pieces and in one."""
     out = tmp_path / AWKWARD / "out"
-    printed = bustle("train", "-m", "--out", out, *words, "machine.devices=2", "machine.step_batch=2", "seed=0")
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
+    machine = ["machine.devices=2", "machine.step_batch=2", "machine.threads=2"]
+    printed = bustle("train", "-m", "--out", out, *words, *machine)
     bustle("train", "--out", whole := tmp_path / "whole", *words)
     shared = out / "run"
     assert printed.count("run: accuracy") == 1
@@ -70,7 +75,7 @@ def test_in_a_multirun_ddp_follows_the_whole_batch_and_tests_each_of_11_clips_on
     ids = [row["id"] for row in rows_of(shared / "predictions.csv")]
     assert len(ids) == len(set(ids)) == metrics_of(shared)["n_test"] == 11
     ranks, clips = zip(*map(str.split, (tmp_path / "scored").read_text().splitlines()), strict=True)
-    assert Counter(ranks) == {"0": 2 * 6, "1": 2 * 5}
+    assert Counter(ranks) == {"0:2": 2 * 6, "1:2": 2 * 5}, "by rank and threads"
     assert list(Counter(clips).values()) == [2] * 11, "once in each of two epochs"
     curves = [
         [float(row[name]) for row in rows_of(run / "history.csv") for name in ("loss", "bce", "accuracy")]

@@ -117,7 +117,7 @@ class Ingest:
     def _require_room(self) -> None:
         frames, seconds = typical_length(self.missing)
         sizes = {(form.size, form.fps) for form in self._formats}
-        # A longer clip is refused for its length, and a header may claim anything.
+        # A longer clip is refused for its length.
         pixels = sum(size**2 * min(seconds * fps if fps else frames, MAX_FRAMES) for size, fps in sizes)
         require_room("frames", len(self.missing) * pixels * FRAME_BYTES_A_PIXEL)
 

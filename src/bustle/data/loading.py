@@ -1,21 +1,21 @@
 """Batches from the cache. Order and augmentation follow from seed, epoch and sample, and from nothing else."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeGuard
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
-from torch.utils.data import BatchSampler, DataLoader, Dataset, Sampler
+from torch.utils.data import BatchSampler, DataLoader, Dataset
 
 from bustle.data import flow_codec, frame_codec
 from bustle.data.cache import Blocks, open_entry
 from bustle.data.clip_format import ClipFormat
+from bustle.data.draws import ALONE, Draw, Share, ShuffledDraws
 from bustle.data.feeding import Streamed, feed
 from bustle.data.transforms import CHANNELS, kept_frames
 
-Draw = tuple[int, tuple[int, int] | None]  # An index, and in training the seed and the epoch.
 Batch = tuple[Tensor, Tensor]
 
 
@@ -77,39 +77,6 @@ def window_of(blocks: Blocks, form: ClipFormat, modality: str) -> np.ndarray:
     (window,) = _empty(1, form, modality)
     _read_into(window, blocks, form, None)
     return window
-
-
-class Share(NamedTuple):
-    """One of the processes that train together."""
-
-    rank: int = 0
-    processes: int = 1
-
-    def of(self, count: int) -> list[int]:
-        """Its places among so many clips. None is repeated to make the shares equal."""
-        return np.array_split(np.arange(count), self.processes)[self.rank].tolist()
-
-
-ALONE = Share()
-
-
-class ShuffledDraws(Sampler[Draw]):
-    """`places` picks from the epoch's order, which is the same in every process."""
-
-    def __init__(self, count: int, seed: int, epoch: int = 0, places: Sequence[int] | None = None) -> None:
-        self._count, self._seed, self._epoch = count, seed, epoch
-        self._places = np.arange(count) if places is None else np.array(places)
-
-    def set_epoch(self, epoch: int) -> None:
-        self._epoch = epoch
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    def __iter__(self) -> Iterator[Draw]:
-        moment = (self._seed, self._epoch)
-        order = np.random.default_rng(moment).permutation(self._count)
-        return ((index, moment) for index in order[self._places].tolist())
 
 
 def _as_built(batch: Batch) -> Batch:

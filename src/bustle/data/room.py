@@ -25,7 +25,8 @@ def typical_length(samples: Sequence[Sample]) -> tuple[float, float]:
             frames, fps = estimate_length(sample.path)
             frames = sample.end - sample.start if sample.end else frames
             lengths.append((frames, frames / fps))
-    frames, seconds = np.mean(lengths or [(100, 4)], axis=0)
+    claimed = np.array(lengths or [(100, 4)])
+    frames, seconds = np.minimum(claimed, 10 * np.median(claimed, 0)).mean(0)  # A header may claim anything.
     return frames, seconds
 
 

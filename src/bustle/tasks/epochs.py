@@ -1,5 +1,6 @@
 """Running a fold's remaining epochs through Lightning, in one process or in one for each device."""
 
+import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,8 @@ from pytorch_lightning.callbacks import Callback
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
-from bustle.data.loading import ClipDataModule, Labelled, Share
+from bustle.data.draws import Share
+from bustle.data.loading import ClipDataModule, Labelled
 from bustle.progress import track
 from bustle.tasks.checkpoints import Checkpoints, EachEpoch
 from bustle.tasks.classifier import Classifier
@@ -100,6 +102,7 @@ class _Epochs:
     def run_rank(
         self, blueprint: Blueprint, shape: list[int], state: dict[str, Any], rank: int, advance: Callable[[], None]
     ) -> None:
+        os.environ["OMP_NUM_THREADS"] = str(self.machine.threads)  # Without it, Lightning sets a number of its own.
         if on_gpu := self.machine.device == "cuda":
             torch.cuda.set_device(rank)  # From here on, "cuda" is this process's own.
         # They meet in a file. Lightning's way listens on every network interface, at a port that may be taken.

@@ -123,6 +123,7 @@ class _Ray(Engine):
 def running_ray(address: str, **options: Any) -> Iterator[Any]:
     """Yields the `ray` module, connected. At "local" it is a new cluster, which talks to no other machine."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    options.setdefault("logging_level", "ERROR")
     if address == "local":
         # Despite its name, this keeps Ray to the loopback address on any system. It is read on import.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
@@ -131,7 +132,7 @@ def running_ray(address: str, **options: Any) -> Iterator[Any]:
 
     # Ray's API server asks the clouds' metadata addresses where it is, even with statistics and the dashboard off.
     with patch("ray._private.node.Node.start_api_server"):
-        ray.init(address, **({"logging_level": "ERROR"} | options))
+        ray.init(address, **options)
     try:
         yield ray
     finally:
