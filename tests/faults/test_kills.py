@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import shutil
 import signal
 import time
 from collections import Counter
@@ -78,7 +79,7 @@ def run(words, home, kill_at=None):
                 os.kill(process.pid, signal.SIGKILL)
     code = exit_code(process)
     assert code in ((-signal.SIGKILL, 0) if kill_at else (0,)), (home / "log").read_text()
-    return phases if code or not kill_at else [("too late", 0)], epochs
+    return phases if code or not kill_at else [], epochs  # It was over before the kill.
 
 
 def leftovers(home):
@@ -96,18 +97,18 @@ def test_after_a_kill_the_same_command_gives_the_same_predictions_and_loses_at_m
     lengths = [later - start for (_, start), (_, later) in itertools.pairwise(phases)]
 
     rng, hit = random.Random(0), Counter()
-    for number, phase in zip(range(KILLS), itertools.cycle(PHASES)):
+    while hit.total() < KILLS:
+        phase = min(PHASES, key=hit.__getitem__)  # A kill may land just outside the phase that it was aimed at.
         weights = [length * (name == phase) for (name, _), length in zip(phases, lengths, strict=False)]
         (chosen,) = rng.choices(range(len(lengths)), weights)
-        home = tmp_path / f"kill{number}"
+        shutil.rmtree(home := tmp_path / "killed", ignore_errors=True)
         reached, before = run(words, home, (chosen, rng.random() * lengths[chosen]))
         _, after = run(words, home)
-        hit[reached[-1][0]] += 1
-        assert predictions_in(home / "out") == expected, home
-        assert all_epochs <= before + after <= all_epochs + 1, home
+        hit.update(name for name, _ in reached[-1:])
+        assert predictions_in(home / "out") == expected, reached
+        assert all_epochs <= before + after <= all_epochs + 1, reached
         assert (home / "out/report.html").stat().st_size == pytest.approx(
             (calm / "out/report.html").stat().st_size, 0.05
         )
-        assert leftovers(home) == leftovers(calm), home
+        assert leftovers(home) == leftovers(calm), reached
     print(f"Kills by phase: {dict(hit)}")
-    assert hit.keys() & PHASES.keys()
