@@ -68,7 +68,7 @@ def test_table2_equals_a_serial_one_although_a_worker_is_killed_or_pre_empted(ta
     # Slurm sends these two when it pre-empts a job.
     monkeypatch.setenv("TROUBLE", "SIGTERM SIGUSR2" if launcher == "submitit_local" else "SIGKILL")
     with spied_on(tmp_path / "spy") as heard:
-        command = [sys.executable, "-m", "bustle", *words, "--out", out, *LAUNCHERS[launcher]]
+        command = [sys.executable, "-m", "bustle", *words, "--out", out, *LAUNCHERS[launcher], "machine.workers=1"]
         done = subprocess.run(command, cwd=home, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "spy.troubled").exists()
@@ -95,7 +95,7 @@ def test_table2_equals_a_serial_one_although_a_worker_is_killed_or_pre_empted(ta
 
 
 ERRANDS = """
-import json, os, signal, sys, time
+import json, os, signal, sys, threading, time
 from functools import partial
 from pathlib import Path
 
@@ -105,6 +105,10 @@ def errand(name):
     time.sleep(0.3)
     if name == "deadly":
         os.kill(os.getpid(), signal.SIGKILL)
+    if name == "c" and "SUBMITIT_EXECUTOR" in os.environ and Path("tries").read_text().count("c") == 1:
+        os.kill(os.getpid(), signal.SIGTERM)
+        threading.Timer(1, os.kill, [os.getpid(), signal.SIGUSR2]).start()
+        raise RuntimeError("pre-emption has killed a loader")
     if name == "wrong":
         raise ValueError("no")
     return json.dumps([os.environ.get("CUDA_VISIBLE_DEVICES"), os.environ["BUSTLE_CORES"]])

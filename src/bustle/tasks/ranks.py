@@ -25,9 +25,9 @@ Work = Callable[[int, Callable[[], None]], None]  # Is given its rank, and what 
 def _start(rank: int, stack: ExitStack) -> tuple[Connection, subprocess.Popen[bytes]]:
     ours, theirs = Pipe()
     loopback = socket.if_indextoname(1)
-    settings = {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback, **os.environ}
+    settings = {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback, "TORCH_CPP_LOG_LEVEL": "ERROR"}
     # With LOCAL_RANK, Lightning starts no processes itself.
-    settings |= {"LOCAL_RANK": str(rank), "NODE_RANK": "0"}
+    settings |= os.environ | {"LOCAL_RANK": str(rank), "NODE_RANK": "0"}
     with theirs:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],

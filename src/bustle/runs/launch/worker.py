@@ -2,8 +2,10 @@
 
 import copy
 import json
+import multiprocessing
 import os
 import pickle
+import signal
 import sys
 import time
 import traceback
@@ -11,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from types import FrameType
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
@@ -23,6 +26,7 @@ from bustle.progress import quiet_libraries
 
 Work = Callable[[], str | None]  # Returns a few words on how it went.
 STARTED, ENDED = "started", "ended"
+_GRACE_SECONDS = 3600  # More than a cluster leaves between its warning and the end.
 _seats: dict[Path, ExitStack] = {}  # Kept while the process lives, since CUDA reads its devices only once.
 
 
@@ -39,6 +43,28 @@ def attempt(work: Work) -> Ending:
             return Ending(work() or "")
     except Exception as error:
         return Ending(error=explained(error), details=traceback.format_exc())
+
+
+def _attempt_unless_pre_empted(work: Work) -> Ending:
+    """Slurm's SIGTERM reaches all of a job's processes. This one bears it, but its loaders and DDP processes die.
+
+    That is no failure of the work. So wait to be requeued: a job that ends by itself is not.
+    """
+    if not callable(handler := signal.getsignal(signal.SIGTERM)):
+        return attempt(work)
+    warned = []
+
+    def note(number: int, frame: FrameType | None) -> None:
+        warned.append(number)
+        handler(number, frame)
+
+    signal.signal(signal.SIGTERM, note)
+    try:
+        if (ending := attempt(work)).error and warned:
+            time.sleep(_GRACE_SECONDS)
+        return ending
+    finally:
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _take_seat(seats: Sequence[str | None], folder: Path) -> None:
@@ -78,11 +104,13 @@ class Assignment:
             _take_seat(self.seats, self.board)
         (self.board / f"{number}.{STARTED}").touch()
         os.environ.update(self.environment)
+        if multiprocessing.get_start_method(allow_none=True) == "loky":  # joblib's, which cannot start a loader.
+            multiprocessing.set_start_method(None, force=True)
         if self.directory.is_dir():
             os.chdir(self.directory)  # An override may hold a relative path.
         if self.config_dir and str(self.config_dir) not in sys.path:
             sys.path.insert(0, str(self.config_dir))
         with using_cache():
-            ending = attempt(lambda: pickle.loads(self.works)[number]())
+            ending = _attempt_unless_pre_empted(lambda: pickle.loads(self.works)[number]())
             write_text(self.board / f"{number}.{ENDED}", json.dumps(vars(ending)))
         return ending
