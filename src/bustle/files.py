@@ -1,12 +1,15 @@
 """Listing folders as people keep them, and writing files that are whole or absent."""
 
+import errno
+import functools
 import itertools
 import os
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -17,10 +20,17 @@ VIDEO_SUFFIXES = frozenset(
 )
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+_ABANDONED_SECONDS = 86400
+_writers = ["0" * 12]  # The last one signs the files that this process has half written.
+
+
+@functools.cache
+def _usual_cache() -> Path:
+    return platformdirs.user_cache_path("bustle")
 
 
 def cache_root() -> Path:
-    return Path(os.environ.get("BUSTLE_CACHE") or platformdirs.user_cache_dir("bustle")).expanduser().absolute()
+    return Path(chosen).expanduser().absolute() if (chosen := os.environ.get("BUSTLE_CACHE")) else _usual_cache()
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -48,13 +58,42 @@ def images_in(folder: Path) -> list[Path]:
 
 
 @contextmanager
+def writing_as(writer: str) -> Iterator[None]:
+    """Sign half-written files with these 12 hexadecimal digits, so that they can be found if the process is killed."""
+    _writers.append(writer)
+    try:
+        yield
+    finally:
+        _writers.pop()
+
+
+def partials_of(writer: str = "[0-9a-f]" * 12) -> str:
+    """A glob pattern for the half-written files of one writer, or of any."""
+    return f".partial-{writer}-*"
+
+
+@functools.cache
+def _remove_abandoned(folder: Path) -> None:
+    """For folders without a lock, where only its age shows that nobody is writing a file any more."""
+    for partial in folder.glob(partials_of()):
+        with suppress(OSError):
+            if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+                partial.unlink()
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which becomes `path` only if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    _remove_abandoned(path.parent)
+    partial = path.with_name(f".partial-{_writers[-1]}-{uuid.uuid4().hex[-16:]}{path.suffix}")
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno in {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}:
+            error.filename = str(path)  # A failed write does not say which disk is full.
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
