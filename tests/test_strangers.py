@@ -8,11 +8,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+import timm
 from footage import moving_dataset
 from frozen import FROZEN, edit_json, edit_weights
+from safetensors.torch import save_file
 
 import bustle as package
 from bustle.errors import BustleError
+from bustle.files import write_text
+from bustle.models.backbone import create
 from bustle.people.rules import Rules
 from bustle.report.run_report import show_run, write_run_page
 from bustle.runs.config import Configs
@@ -149,3 +153,13 @@ def test_a_page_that_could_run_their_script_is_written_anew(run):
     written = page.stat().st_ino
     show_run(Run(run))
     assert page.stat().st_ino == written
+
+
+def test_a_backbone_that_was_downloaded_is_loaded_without_asking_the_hub(tmp_path, monkeypatch):
+    weights, home = timm.create_model("test_resnet").state_dict(), tmp_path / "models--timm--test_resnet.r160_in1k"
+    write_text(home / "refs/main", "0" * 40)
+    (snapshot := home / "snapshots" / ("0" * 40)).mkdir(parents=True)
+    save_file(weights, snapshot / "model.safetensors")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("timm.models._hub.hf_hub_download", lambda *_, **__: pytest.fail("the hub was asked"))
+    assert create("test_resnet", True, num_classes=0).conv1[0].weight.equal(weights["conv1.0.weight"])

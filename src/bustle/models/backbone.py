@@ -4,6 +4,7 @@ from typing import Any
 
 import timm
 import torch
+from huggingface_hub import try_to_load_from_cache
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -15,6 +16,10 @@ def create(name: str, pretrained: bool, **options: Any) -> Any:
     if not timm.is_model(name):
         raise unknown("timm backbone", name, timm.list_models())
     try:
+        if pretrained and (repository := getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None)):
+            # Given no file, timm asks the hub for news on every load.
+            file = try_to_load_from_cache(repository, "model.safetensors")
+            options |= {"pretrained_cfg_overlay": {"file": file, "custom_load": False}} if isinstance(file, str) else {}
         try:
             return timm.create_model(name, pretrained, **options, dynamic_img_size=True, dynamic_img_pad=True)
         except TypeError:  # Only transformers take those options.
