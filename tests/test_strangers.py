@@ -7,6 +7,7 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
+import onnx
 import pytest
 import timm
 from footage import moving_dataset
@@ -18,6 +19,7 @@ from bustle.errors import BustleError
 from bustle.files import write_text
 from bustle.models.backbone import create
 from bustle.people.rules import Rules
+from bustle.people.yolo import Yolo
 from bustle.report.run_report import show_run, write_run_page
 from bustle.runs.config import Configs
 from bustle.runs.folder import Run
@@ -163,3 +165,15 @@ def test_a_backbone_that_was_downloaded_is_loaded_without_asking_the_hub(tmp_pat
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("timm.models._hub.hf_hub_download", lambda *_, **__: pytest.fail("the hub was asked"))
     assert create("test_resnet", True, num_classes=0).conv1[0].weight.equal(weights["conv1.0.weight"])
+
+
+def test_a_detector_cannot_take_its_tensors_from_other_files(run):
+    Path("private.bin").write_bytes(b"abcd")
+    tensor = onnx.helper.make_tensor("w", onnx.TensorProto.UINT8, [4], bytes(4), raw=True)
+    onnx.external_data_helper.set_external_data(tensor, "private.bin")
+    tensor.ClearField("raw_data")
+    model = onnx.parser.parse_model('<ir_version: 9, opset_import: ["": 17]> g () => (uint8[4] y) {y = Identity(w)}')
+    model.graph.initializer.append(tensor)
+    (path := run / "weights/detector.onnx").write_bytes(model.SerializeToString())
+    with pytest.raises(BustleError, match=r"(?s)not an ONNX model that runs.*private\.bin"):
+        Yolo(str(path)).fitted((8, 8))

@@ -36,6 +36,8 @@ class Yolo:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = self._threads, 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # The model may be a stranger's. Its tensors could otherwise be any file under the current folder.
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(self.path))
         providers = [
             p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in onnxruntime.get_available_providers()
         ]
