@@ -22,6 +22,7 @@ from bustle.flow._cuda_images import (
     warped_at,
 )
 from bustle.flow._cuda_sweep import DX, DY, PLANES, PUX, RHO, WARP, U, V, cell, sweep
+from bustle.flow._jit import versioned
 from bustle.flow._sampling import BORDER
 
 THREADS = 1024
@@ -113,6 +114,7 @@ def _build_pyramid(frame: Any, levels: Any, scale_step: float, images: Any) -> N
 
 
 @cuda.jit(fastmath=True, cache=True, **_LIMITS)
+@versioned
 def solve(frames: Any, levels: Any, states: Any, all_images: Any, flow: Any, weights: Any, counts: Any) -> None:
     """uint8 `frames` (T, H × W) -> `flow` (T - 1, H × W, 2). `levels` holds the pyramid's sizes, finest first."""
     pair, scale_step = cuda.blockIdx.x, weights[4]
