@@ -101,3 +101,13 @@ def test_a_clip_past_the_limit_is_left_out(tmp_path):
     encode(tmp_path / "data/class/a.mkv", numbered(2), stamps=[0, 25 * 7200])
     (skipped,) = Ingest(Folder().read(tmp_path / "data"), [ClipFormat(32, 25, 4, None, 28)]).run()[0].skipped
     assert skipped.cause == "a clip is limited to 100,000 frames"
+
+
+def test_a_long_clip_is_refused_before_most_of_it_is_decoded(tmp_path, monkeypatch):
+    monkeypatch.setattr("bustle.data.ingest._WORTH_MEASURING", 3)
+    monkeypatch.setattr("bustle.data.ingest.MAX_FRAMES", 30)
+    encoded = []
+    monkeypatch.setattr("bustle.data.frame_codec.encode", lambda rgb: encoded.append(rgb) or b"")
+    video.write(tmp_path / "data/class/a.mp4", numbered(31), fps=25)
+    (skipped,) = Ingest(Folder().read(tmp_path / "data"), [ClipFormat(32, None, 4, None, 28)]).run()[0].skipped
+    assert (skipped.cause, len(encoded)) == ("a clip is limited to 30 frames", 2)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from bustle.data.cache import content_key, create_entry, is_cached, key_of
 from bustle.data.clip_format import MAX_FRAMES, ClipFormat
 from bustle.data.manifest import Manifest, Sample, Skipped
-from bustle.data.recordings import frames_of
+from bustle.data.recordings import frames_of, seconds_of, timeline_of
 from bustle.data.room import FRAME_BYTES_A_PIXEL, require_room, typical_length
 from bustle.data.sharing import share_out
 from bustle.data.sketch import Length, Sketcher, length_of, sketch_entry
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from bustle.video import Frame
 
 Spread = Callable[[Callable[[], None], int], None]  # Runs some work on other processes too: at most so many.
+_WORTH_MEASURING = 1000  # Frames. A clip that gets so far is measured, so that one past the limit is refused early.
 CLIPS_A_WORKER = 16  # Fewer would not pay for starting it.
 
 
@@ -41,7 +42,7 @@ class _Cutter:
         from bustle.video import Resampler
 
         self.sample, self._source, self.files = sample, source, ExitStack()
-        self._sketcher = Sketcher(first, sample.box_xywh)
+        self._sketcher, self._rates = Sketcher(first, sample.box_xywh), [form.fps for form in formats]
         wanted = {form.frames_entry(source): form for form in formats}
         self._outputs = [
             (self.files.enter_context(create_entry(path)), Resampler(form.fps), form.size)
@@ -49,21 +50,28 @@ class _Cutter:
             if not is_cached(path)
         ]
 
+    def _require_length(self, frames: float) -> None:
+        if frames > MAX_FRAMES:
+            raise UnreadableVideo(self.sample.path, f"a clip is limited to {MAX_FRAMES:,} frames")
+
     def add(self, frame: "Frame") -> None:
         from bustle.data import frame_codec
 
         self._sketcher.add(frame)
+        if self._sketcher.frames == _WORTH_MEASURING and self._rates:
+            frames = len(timeline_of(self.sample.path).times[self.sample.start : self.sample.end])
+            self._require_length(max(seconds_of(self.sample) * fps if fps else frames for fps in self._rates))
         for entry, clock, size in self._outputs:
             if repeats := clock.repeats(frame):
-                if len(entry) + repeats > MAX_FRAMES:
-                    raise UnreadableVideo(self.sample.path, f"a clip is limited to {MAX_FRAMES:,} frames")
+                self._require_length(len(entry) + repeats)
                 block = frame_codec.encode(frame.rgb((size, size), self.sample.box_xywh))
                 for _ in range(repeats):
                     entry.append(block)
 
     def finish(self) -> None:
         self.files.close()
-        self._sketcher.save(self._source)
+        if not is_cached(sketch_entry(self._source)):  # Replacing a file makes the disk flush.
+            self._sketcher.save(self._source)
 
 
 def _decode_once(samples: dict[str, Sample], formats: Sequence[ClipFormat]) -> None:
