@@ -79,3 +79,9 @@ def test_any_text_comes_back_and_is_no_formula(tmp_path_factory, text):
     write_rows(path := tmp_path_factory.mktemp("sheet") / "a.csv", ["name", "x"], [{"name": text, "x": -1.5}])
     assert read_rows(path) == [{"name": text, "x": "-1.5"}]
     assert not rows_of(path)[0]["name"].startswith(("=", "+", "-", "@"))
+
+
+def test_a_typed_path_finds_a_file_whose_name_came_from_macos(tmp_path):
+    (stored := tmp_path / unicodedata.normalize("NFD", "싸움.MP4")).touch()
+    (path := tmp_path / "labels.csv").write_text("path,label\n싸움.mp4,fight\n", encoding="utf-8")
+    assert Folder().read(path).samples[0].path.samefile(stored)

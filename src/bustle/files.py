@@ -7,8 +7,10 @@ import os
 import re
 import shutil
 import time
+import unicodedata
 import uuid
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -39,14 +41,12 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
     return [int(part) if position % 2 else part for position, part in enumerate(parts)], name
 
 
-def listing(folder: Path) -> list[Path]:
+def listing(folder: Path, wanted: Callable[[os.DirEntry[str]], bool] = bool) -> list[Path]:
     """A folder's entries in natural order, without what operating systems and editors leave behind."""
-    kept = (
-        entry
-        for entry in folder.iterdir()
-        if not (entry.name.startswith(".") or entry.name.endswith("~") or entry.name.casefold() in _JUNK)
-    )
-    return sorted(kept, key=lambda entry: natural_order(entry.name))
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if wanted(entry)]
+    kept = (name for name in names if not (name.startswith(".") or name.endswith("~") or name.casefold() in _JUNK))
+    return [folder / name for name in sorted(kept, key=natural_order)]
 
 
 def is_video(path: Path) -> bool:
@@ -104,13 +104,30 @@ def write_text(path: Path, text: str) -> None:
 
 
 def subfolders(folder: Path) -> list[Path]:
-    return [entry for entry in listing(folder) if entry.is_dir()] if folder.is_dir() else []
+    return (
+        listing(folder, lambda entry: not entry.is_file(follow_symlinks=False) and Path(entry).is_dir())
+        if folder.is_dir()
+        else []
+    )
 
 
 def child(folder: Path, name: str) -> Path | None:
     """The entry of that name, in any letter case."""
-    entries = listing(folder) if folder.is_dir() else []
-    return next((entry for entry in entries if entry.name.casefold() == name.casefold()), None)
+    entries = listing(folder, lambda entry: entry.name.casefold() == name.casefold()) if folder.is_dir() else []
+    return next(iter(entries), None)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()  # macOS stores Korean letters and accents in parts.
+
+
+@functools.lru_cache(maxsize=1024)
+def _spellings(folder: Path, changed: int) -> dict[str, list[str]]:
+    """A sheet may misspell each of a folder's thousands of files."""
+    names = defaultdict(list)
+    for entry in folder.iterdir():
+        names[_folded(entry.name)].append(entry.name)
+    return names
 
 
 def locate(sheet: Path, written: str) -> Path:
@@ -121,7 +138,7 @@ def locate(sheet: Path, written: str) -> Path:
     found = Path(path.anchor)
     for part in path.parts[1:]:
         if not (found / part).exists() and found.is_dir():
-            alike = [entry.name for entry in found.iterdir() if entry.name.casefold() == part.casefold()]
+            alike = _spellings(found, found.stat().st_mtime_ns).get(_folded(part), [])
             part = alike[0] if len(alike) == 1 else part
         found /= part
     return found
