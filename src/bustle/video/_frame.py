@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import av
 import numpy as np
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from bustle.errors import BustleError
@@ -95,6 +96,13 @@ def _quarter_turns(picture: av.VideoFrame) -> int:
     return round(picture.rotation / 90) % 4
 
 
+def _is_mirrored(picture: av.VideoFrame) -> bool:
+    """`rotation` reads a left-right mirror as half a turn. `side_data` would tie the picture into a cycle."""
+    matrix = SideDataContainer(picture)["DISPLAYMATRIX"]  # type: ignore[call-arg]
+    a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
+    return a * d < b * c
+
+
 def _is_shown_as(picture: av.VideoFrame, shape: tuple[int, int]) -> bool:
     return (picture.height, picture.width) == tuple(shape) and not _quarter_turns(picture)
 
@@ -104,7 +112,8 @@ def _convert(picture: av.VideoFrame, shape: tuple[int, int], layout: str = "rgb2
     height, width = shape[::-1] if turns % 2 else shape
     scaler = _scaler(threading.get_ident(), picture.width, picture.height, width, height, layout)
     scaled = scaler.reformat(picture, width, height, layout, interpolation=_SMOOTH, threads=1)
-    return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), turns))
+    pixels = scaled.to_ndarray()
+    return np.ascontiguousarray(np.rot90(pixels[::-1] if turns and _is_mirrored(picture) else pixels, turns))
 
 
 def shown_shape(picture: av.VideoFrame, pixel_aspect: float) -> tuple[int, int]:
