@@ -1,6 +1,8 @@
 """The `bustle` command. Nothing heavy is imported until a command needs it."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import math
 import os
@@ -178,7 +180,6 @@ def _run(words: Sequence[str]) -> bool:
     if name not in _COMMANDS:
         raise unknown("command", name, _COMMANDS)
     arguments = _command_parser(name).parse_intermixed_args(rest)
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from bustle.data.upkeep import using_cache
 
     with nullcontext() if name in _WITHOUT_CACHE else using_cache():
@@ -187,6 +188,10 @@ def _run(words: Sequence[str]) -> bool:
 
 def main(words: Sequence[str] | None = None) -> int:
     """Exits with 0 on success, 1 if a cell or a check failed, and 2 on bad input."""
+    if words is None:
+        # Walking all of PyTorch's objects, as they are imported and again at exit, takes a quarter of start-up.
+        gc.set_threshold(*gc.get_threshold()[:2], 1000)
+        atexit.register(gc.freeze)
     try:
         return 0 if _run(sys.argv[1:] if words is None else words) else 1
     except (BustleError, OSError) as error:
