@@ -59,7 +59,7 @@ machine: # null suits the machine. Changing these retrains nothing.
   threads: null # For each device.
   workers: null # Processes that load clips.
   step_batch: null # Clips in one forward pass. A larger batch is accumulated.
-  compile: null # Fused kernels for 3D networks on CUDA, else torch.compile. null fuses in runs of 200 steps or more.
+  compile: null # Fused kernels for 3D networks, else torch.compile. null fuses in runs long enough to gain.
 
 wandb:
   mode: offline # Or online, or disabled.

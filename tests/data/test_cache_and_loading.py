@@ -8,10 +8,11 @@ from footage import clips_of, numbered, numbers, save, sliding
 
 from bustle import video
 from bustle.data import flow_codec
+from bustle.data.batches import ClipDataModule
 from bustle.data.clip_format import ClipFormat
 from bustle.data.flow_stage import fill_flow
 from bustle.data.ingest import Ingest
-from bustle.data.loading import CachedClips, ClipDataModule
+from bustle.data.loading import CachedClips
 from bustle.data.manifest import Manifest, Sample
 from bustle.data.transforms import ToNetworkInput
 

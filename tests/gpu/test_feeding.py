@@ -8,8 +8,10 @@ from footage import clips_of
 from torch.utils.data import BatchSampler
 
 from bustle.data import feeding, loading
+from bustle.data.batches import ClipDataModule
 from bustle.data.clip_format import ClipFormat
-from bustle.data.loading import CachedClips, ClipDataModule, ShuffledDraws
+from bustle.data.draws import ShuffledDraws
+from bustle.data.loading import CachedClips
 from bustle.tasks.clip import Blueprint
 from bustle.tasks.fit import fit
 from bustle.tasks.recipe import MachineWishes, Training

@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from processes import AWKWARD
 from safetensors.torch import load_file
 
+from bustle.data.batches import ClipDataModule
 from bustle.data.draws import Share
-from bustle.data.loading import ClipDataModule, Labelled
+from bustle.data.loading import Labelled
 
 SIMULATED = ["data.scenes=3", "data.frames=8", "data.size=32"]  # 22 clips to train on, and 11 to test.
 NETWORK = """

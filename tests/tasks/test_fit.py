@@ -20,7 +20,7 @@ from bustle.tasks import machine
 from bustle.tasks.classifier import Classifier
 from bustle.tasks.clip import Blueprint
 from bustle.tasks.fit import fit
-from bustle.tasks.learner import in_steps
+from bustle.tasks.learner import Learner, in_steps
 from bustle.tasks.module import ClipClassifier, learning_rate
 from bustle.tasks.pretrained import load_pretrained
 from bustle.tasks.recipe import MachineWishes, Training
@@ -178,18 +178,37 @@ def test_no_piece_of_a_batch_is_a_single_clip():
         assert set(pieces) <= {2, 3}
 
 
-def test_compiling_is_not_chosen_on_a_cpu_but_is_done_on_request(train, tmp_path, monkeypatch):
-    graphs, real = [], torch.compile
-    monkeypatch.setattr(torch, "compile", lambda net: real(net, backend=lambda graph, _: graphs.append(graph) or graph))
+def test_fusing_is_chosen_where_it_pays_and_gives_the_same_result(train, tmp_path):
     blueprint = replace(BLUEPRINT, model={"_target_": f"{__name__}.without_batch_norm"})
-    training = Training(epochs=1, batch=14)
-    plain = train(tmp_path / "a", blueprint, training, device="cpu")
-    assert not machine.suit(MachineWishes("cpu"), plain.classifier.network, torch.ones(2, 2, 4, 8, 8), 2, 10**6).compile
-    assert not graphs
-    compiled = train(tmp_path / "b", blueprint, training, device="cpu", compile=True)
+    plain, fused = (
+        train(
+            tmp_path / str(wish),
+            blueprint,
+            Training(epochs=1, batch=14),
+            device="cpu",
+            precision="float32",
+            compile=wish,
+        )
+        for wish in (None, True)
+    )
+    assert (plain.machine.compile, fused.machine.compile) == (False, True)
+    assert fused.classifier.network.state_dict().keys() == plain.classifier.network.state_dict().keys()
+    torch.testing.assert_close(fused.test.logits, plain.test.logits, atol=1e-4, rtol=1e-4)
+
+    def chosen(threads):
+        wishes = MachineWishes("cpu", precision="float32", threads=threads)
+        return machine.suit(wishes, plain.classifier.network, torch.ones(2, 2, 4, 8, 8), 2, 10**6).compile
+
+    assert (chosen(2), chosen(16)) == (True, False)
+
+
+def test_a_network_without_a_twin_is_compiled_on_request(monkeypatch):
+    graphs, real, network = [], torch.compile, nn.Linear(3, 2)
+    monkeypatch.setattr(torch, "compile", lambda net: real(net, backend=lambda graph, _: graphs.append(graph) or graph))
+    learner = Learner(network, nn.CrossEntropyLoss(), nn.Identity(), machine.Machine("cpu", "float32", 1, 0, 4, True))
+    (measured,) = learner.gradients((x := torch.randn(4, 3), torch.arange(4) % 2))
     assert graphs
-    assert compiled.classifier.network.state_dict().keys() == plain.classifier.network.state_dict().keys()
-    torch.testing.assert_close(compiled.test.logits, plain.test.logits)
+    torch.testing.assert_close(measured.logits, network(x))
 
 
 def test_training_in_bfloat16(train, tmp_path):

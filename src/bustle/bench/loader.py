@@ -11,10 +11,11 @@ from bustle.bench import other_loaders
 from bustle.bench.common import Row, Setting, one_core
 from bustle.bench.other_loaders import FORM
 from bustle.bench.race import faster, timed
+from bustle.data.batches import ClipDataModule
 from bustle.data.cache import open_entry
 from bustle.data.flow_stage import fill_flow
 from bustle.data.ingest import Clip, Ingest
-from bustle.data.loading import CachedClips, ClipDataModule
+from bustle.data.loading import CachedClips
 from bustle.data.manifest import Manifest, Sample
 from bustle.data.transforms import ToNetworkInput
 from bustle.files import cache_root

@@ -13,7 +13,7 @@ from torchvision.transforms import CenterCrop, Compose, RandomCrop, RandomHorizo
 
 from bustle.bench.common import peer
 from bustle.bench.plain_step import stock
-from bustle.data.transforms import CHANNELS
+from bustle.data.transforms import CHANNELS, pytorchvideo_transforms
 from bustle.parallel import cores, thread_map
 from bustle.tasks.classifier import Classifier, blueprint_for
 from bustle.tasks.module import learning_rate, make_optimizer
@@ -63,10 +63,9 @@ class _Flow(Dataset[dict[str, Any]]):
 
 def _rgb(videos: Videos, recipe: Recipe, training: bool) -> Dataset[Any]:
     """The pipeline of pytorchvideo's tutorial, but resizing first, which is faster."""
-    from pytorchvideo import transforms
     from pytorchvideo.data import LabeledVideoDataset, make_clip_sampler
 
-    form = recipe.clip
+    form, transforms = recipe.clip, pytorchvideo_transforms()
     steps = [transforms.UniformTemporalSubsample(form.shape[0]), Resize((form.size, form.size))]
     steps += [transforms.Div255(), transforms.Normalize([0.45] * 3, [0.225] * 3)]
     steps += [RandomCrop(form.crop), RandomHorizontalFlip()] if training else [CenterCrop(form.crop)]

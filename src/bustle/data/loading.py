@@ -1,19 +1,17 @@
 """Batches from the cache. Order and augmentation follow from seed, epoch and sample, and from nothing else."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeGuard
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
-from pytorch_lightning import LightningDataModule
 from torch import Tensor
-from torch.utils.data import BatchSampler, DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset
 
 from bustle.data import flow_codec, frame_codec
 from bustle.data.cache import Blocks, open_entry
 from bustle.data.clip_format import ClipFormat
-from bustle.data.draws import ALONE, Draw, Share, ShuffledDraws
-from bustle.data.feeding import Streamed, feed
+from bustle.data.draws import Draw
 from bustle.data.transforms import CHANNELS, kept_frames
 
 Batch = tuple[Tensor, Tensor]
@@ -83,7 +81,7 @@ def _as_built(batch: Batch) -> Batch:
     return batch
 
 
-def _loader(dataset: Labelled, batch: int, workers: int, **order: Any) -> DataLoader:
+def loader(dataset: Labelled, batch: int, workers: int, **order: Any) -> DataLoader:
     return DataLoader(
         dataset,
         batch,
@@ -96,77 +94,10 @@ def _loader(dataset: Labelled, batch: int, workers: int, **order: Any) -> DataLo
     )
 
 
-def _each_once(dataset: Labelled) -> list[Draw]:
+def each_once(dataset: Labelled) -> list[Draw]:
     return [(index, None) for index in range(len(dataset))]
 
 
 def in_order(dataset: Labelled, batch: int, workers: int = 0) -> DataLoader:
     """Each clip once, without augmentation."""
-    return _loader(dataset, batch, workers, sampler=_each_once(dataset))
-
-
-class ClipDataModule(LightningDataModule):
-    """`parts` holds "train", "test" and perhaps "val". Both held-out parts are scored after each epoch."""
-
-    def __init__(
-        self,
-        parts: Mapping[str, Labelled],
-        *,
-        batch: int,
-        step_batch: int,
-        seed: int,
-        workers: int,
-        device: str = "cpu",
-        first_epoch: int = 0,
-        share: Share = ALONE,
-    ) -> None:
-        super().__init__()
-        self._parts, self._step_batch, self._seed, self._workers = parts, step_batch, seed, workers
-        self._device, self._first_epoch, self._share = device, first_epoch, share
-        self._whole_batch = min(batch, len(parts["train"]))
-        # DDP takes the plain mean over processes, whose shares of a batch may differ by a clip.
-        self.weight = len(share.of(self._whole_batch)) * share.processes / self._whole_batch
-        self._with_lightning: list[Streamed] = []
-        self.held_out = [name for name in ("val", "test") if name in parts]
-
-    def _feeds(self, dataset: Labelled) -> TypeGuard[CachedClips]:
-        return self._device == "cuda" and type(dataset) is CachedClips
-
-    def _batches(self, part: str, draws: Any, batch: int, workers: int, *, each_epoch: bool) -> Iterable[Batch]:
-        dataset, training = self._parts[part], part == "train"
-        if self._feeds(dataset):
-            repeated = each_epoch and not (training and dataset.augmented)
-            fed = feed(dataset, BatchSampler(draws, batch, training), self._workers, repeated=repeated)
-            if each_epoch and isinstance(fed, Streamed):
-                self._with_lightning.append(fed)
-            return fed
-        return _loader(dataset, batch, workers, sampler=draws, drop_last=training)
-
-    def stop_workers(self) -> None:
-        """Of the feeds that Lightning keeps. It stops only those of a `DataLoader`."""
-        while self._with_lightning:
-            self._with_lightning.pop().close()
-
-    def training_batches(self, epoch: int, *, each_epoch: bool = False) -> Iterable[Batch]:
-        # A last batch of one would break batch norm. Other clips are left over in each epoch.
-        count, whole = len(self._parts["train"]), self._whole_batch
-        own = self._share.of(whole)
-        places = [start + place for start in range(0, count - whole + 1, whole) for place in own]
-        draws = ShuffledDraws(count, self._seed, epoch, places)
-        return self._batches("train", draws, len(own), self._workers, each_epoch=each_epoch)
-
-    def train_dataloader(self) -> Iterable[Batch]:
-        # On resuming, workers draw their first epoch before Lightning tells the sampler which one it is.
-        return self.training_batches(self._first_epoch, each_epoch=True)
-
-    def val_dataloader(self) -> list[Iterable[Batch]]:
-        draws = {part: [(index, None) for index in self._share.of(len(self._parts[part]))] for part in self.held_out}
-        return [
-            self._batches(part, own, self._step_batch, self._workers // 2, each_epoch=True)
-            for part, own in draws.items()
-        ]
-
-    def test_dataloader(self) -> Iterable[Batch]:
-        # In float32, which takes twice the memory of a mixed-precision step.
-        draws, batch = _each_once(self._parts["test"]), max(self._step_batch // 2, 1)
-        return self._batches("test", draws, batch, self._workers, each_epoch=False)
+    return loader(dataset, batch, workers, sampler=each_once(dataset))

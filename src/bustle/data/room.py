@@ -12,7 +12,7 @@ from bustle.files import cache_root
 from bustle.progress import size
 
 # Typical of real footage; `bustle bench` measures them.
-FRAME_BYTES_A_PIXEL, FLOW_BYTES_A_PIXEL = 1.15, 0.3
+FRAME_BYTES_A_PIXEL, FLOW_BYTES_A_PIXEL = 1.15, 0.6
 
 
 def typical_length(samples: Sequence[Sample]) -> tuple[float, float]:

@@ -1,30 +1,36 @@
 """pytorchvideo's transforms, arranged so that clips stay whole numbers until they reach the device."""
 
+import importlib
 import sys
 from functools import cache
+from types import ModuleType
 
 import numpy as np
 import torch
 from numba import njit
 from torch import Tensor, nn
-from torchvision.transforms import _functional_tensor
 
 from bustle.data.flow_codec import CODES_PER_PIXEL
-
-# pytorchvideo 0.1.5 imports this module under the name it had before torchvision made it private.
-sys.modules.setdefault("torchvision.transforms.functional_tensor", _functional_tensor)
-
-from pytorchvideo.transforms import Normalize, UniformTemporalSubsample  # noqa: E402
 
 CHANNELS = {"rgb": 3, "flow": 2}
 # RGB as Kinetics models expect it. Flow stays companded: pixels up to 1, then 1 + ln(pixels).
 MEAN_AND_STD = {"rgb": (0.45 * 255, 0.225 * 255), "flow": (0.0, float(CODES_PER_PIXEL))}
 
 
+def pytorchvideo_transforms() -> ModuleType:
+    """On demand: it takes two seconds, which a model without clips need not pay."""
+    from torchvision.transforms import _functional_tensor
+
+    # pytorchvideo 0.1.5 imports this module under the name it had before torchvision made it private.
+    sys.modules.setdefault("torchvision.transforms.functional_tensor", _functional_tensor)
+    return importlib.import_module("pytorchvideo.transforms")
+
+
 @cache
 def kept_frames(window: int, keep: int) -> list[int]:
     """Which of a window's frames the network sees. Subsampling the indices spares reading the others."""
-    return UniformTemporalSubsample(keep)(torch.arange(window).view(1, -1, 1, 1)).flatten().tolist()
+    subsample = pytorchvideo_transforms().UniformTemporalSubsample(keep)
+    return subsample(torch.arange(window).view(1, -1, 1, 1)).flatten().tolist()
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -39,7 +45,7 @@ class ToNetworkInput(nn.Module):
     def __init__(self, modality: str) -> None:
         super().__init__()
         mean, std = MEAN_AND_STD[modality]
-        self._normalize = Normalize([mean], [std], inplace=True)
+        self._normalize = pytorchvideo_transforms().Normalize([mean], [std], inplace=True)
         zero, one = self.normalized(torch.tensor([0, 1], dtype=torch.float64)).tolist()
         self._line = np.float32(one - zero), np.float32(zero)
 

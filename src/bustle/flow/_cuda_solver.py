@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numba import config, float32
 
+from bustle.compiled import versioned
 from bustle.flow._cuda_images import (
     CUBIC_TAPS,
     copy,
@@ -22,7 +23,6 @@ from bustle.flow._cuda_images import (
     warped_at,
 )
 from bustle.flow._cuda_sweep import DX, DY, PLANES, PUX, RHO, WARP, U, V, cell, sweep
-from bustle.flow._jit import versioned
 from bustle.flow._sampling import BORDER
 
 THREADS = 1024

@@ -1,18 +1,10 @@
 """How the flow kernels are compiled."""
 
-import hashlib
-from pathlib import Path
 from typing import Any
 
 from numba import njit
 
-_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:8]
-
-
-def versioned(function: Any) -> Any:
-    """Numba caches by name, and notices a change only in a kernel's own file, not in those that it calls into."""
-    function.__qualname__ += f"_{_SOURCES}"
-    return function
+from bustle.compiled import versioned
 
 
 def kernel(function: Any) -> Any:

@@ -18,11 +18,11 @@ from bustle.inference.overlay import Overlay
 from bustle.inference.predict import Prediction, Summary, annotate, noting
 from bustle.parallel import one_torch_thread
 from bustle.people.detector import Detector
+from bustle.progress import quiet_libraries
 from bustle.runs.alarms import rule_of
 from bustle.runs.config import Configs
 from bustle.runs.folder import Run
 from bustle.runs.models import finished, watcher_of, weights_in
-from bustle.runs.sweep import quiet_libraries
 from bustle.tasks.ensemble import Ensemble
 from bustle.tasks.group.people import detector_of
 from bustle.tasks.group.score import GroupScorer

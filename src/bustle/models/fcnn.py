@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import torch
-from timm.models.resnet import Bottleneck, ResNet
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -61,5 +60,7 @@ class FCNN(nn.Sequential):
 
 
 def resnet50(*, classes: int, width: float = 1.0, blocks: Sequence[int] = (3, 4, 6, 3)) -> nn.Module:
+    from timm.models.resnet import Bottleneck, ResNet
+
     channels = tuple(scaled(count, width) for count in (64, 128, 256, 512))
     return ResNet(Bottleneck, tuple(blocks), num_classes=classes, in_chans=1, channels=channels)  # type: ignore[arg-type]

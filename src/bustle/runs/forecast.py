@@ -1,7 +1,6 @@
 """Telling the time and disk that a sweep will need, before it starts."""
 
 import math
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ import numpy as np
 from bustle.data.cache import key_of
 from bustle.data.manifest import Manifest
 from bustle.data.recordings import seconds_of
-from bustle.errors import BustleError
+from bustle.data.room import FLOW_BYTES_A_PIXEL, FRAME_BYTES_A_PIXEL, require_room, typical_length
 from bustle.files import cache_root
 from bustle.parallel import cores, one_torch_thread
 from bustle.progress import duration, say
@@ -21,25 +20,10 @@ if TYPE_CHECKING:
     from bustle.tasks.recipe import Recipe
 
 # Typical of real footage; `bustle bench` measures them.
-_FRAME_BYTES_A_PIXEL, _FLOW_BYTES_A_PIXEL = 1.15, 0.3
-_DECODE_SECONDS_A_FRAME, _FLOW_SECONDS_A_PIXEL = 1e-3, 4.5e-7
+_DECODE_SECONDS_A_FRAME, _FLOW_SECONDS_A_PIXEL = 1e-3, 3.3e-7
 _DETECTION_SECONDS, _GROUPS_A_FRAME = 0.04, 2.5
 _LUCAS_KANADE_SECONDS_A_PIXEL = 6e-8
 _SHORTER = "For a shorter run, pass scale=small, or fewer epochs with train.epochs=N."
-
-
-def _typical_length(manifest: Manifest) -> tuple[float, float]:
-    """Mean frames and seconds of a clip, from a few headers."""
-    lengths = []
-    for sample in manifest.samples[:: max(len(manifest.samples) // 20, 1)]:
-        with suppress(BustleError, ImportError):
-            from bustle.video import estimate_length
-
-            frames, fps = estimate_length(sample.path)
-            frames = sample.end - sample.start if sample.end else frames
-            lengths.append((frames, frames / fps))
-    frames, seconds = np.mean(lengths or [(100, 4)], axis=0)
-    return frames, seconds
 
 
 def _seconds_a_clip(recipe: "Recipe", classes: Sequence[str], clips: int) -> float:
@@ -124,7 +108,7 @@ def forecast(cells: Sequence[Cell], manifest: Manifest, *, frames_cached: bool) 
         if total > 1800 and any(cell.recipe.anomaly and cell.recipe.anomaly.supervised for cell in cells):
             say(_SHORTER)
         return
-    clips, (frames, seconds) = len(manifest.samples), _typical_length(manifest)
+    clips, (frames, seconds) = len(manifest.samples), typical_length(manifest.samples)
     growth = 1.5 if manifest.watched else 1  # False alarms are added to the windows.
     disk, caching = 0.0, 0.0 if frames_cached else clips * frames * _DECODE_SECONDS_A_FRAME
 
@@ -143,10 +127,10 @@ def forecast(cells: Sequence[Cell], manifest: Manifest, *, frames_cached: bool) 
             growth * inputs(recipe) * (recipe.clip.frames if recipe.group else sampled(recipe)) * recipe.clip.size**2
         )
         if recipe.modality == "flow":
-            disk += pixels * _FLOW_BYTES_A_PIXEL
+            disk += pixels * FLOW_BYTES_A_PIXEL
             caching += pixels * _FLOW_SECONDS_A_PIXEL
         elif not frames_cached:
-            disk += pixels * _FRAME_BYTES_A_PIXEL
+            disk += pixels * FRAME_BYTES_A_PIXEL
     if not manifest.crops:
         detected = [sampled(cell.recipe) / cell.recipe.people.detect_every for cell in cells if cell.recipe.people]
         caching += clips * max(detected, default=0) * _DETECTION_SECONDS
@@ -172,5 +156,5 @@ def forecast(cells: Sequence[Cell], manifest: Manifest, *, frames_cached: bool) 
     )
     if total > 1800 and any(cell.recipe.scale == "paper" and not cell.recipe.encoder for cell in cells):
         say(_SHORTER)
-    if not frames_cached and disk > (free := shutil.disk_usage(cache_root()).free):
-        raise BustleError(f"{cache_root()} has only {free / 1e9:.1f} GB free. Set BUSTLE_CACHE, or pass scale=small.")
+    if not frames_cached:
+        require_room("cache", disk)

@@ -12,7 +12,6 @@ from bustle.data import frame_codec
 from bustle.data.feature_stage import encode_clip, frames_in
 from bustle.data.flow_stage import flow_blocks
 from bustle.data.loading import window_of
-from bustle.models.views import SNIPPET, ClipViews
 from bustle.parallel import thread_map
 from bustle.tasks.classifier import Classifier
 from bustle.tasks.ensemble import Ensemble
@@ -35,13 +34,15 @@ class ClipScorer(Ensemble):
     """Overlapping windows share their work: each frame's flow, and each snippet's features, are computed once."""
 
     def __init__(self, classifiers: Sequence[Classifier], device: str) -> None:
+        from bustle.models.views import ClipViews  # With timm, which other tasks need not wait for.
+
         super().__init__(classifiers, device)
         blueprint = classifiers[0].blueprint
         assert self.fps
         self._form = form = blueprint.clip
         self._length = max(round(blueprint.pace.seconds * self.fps), form.frames) if self.encoder else form.frames
-        parts = self.encoder.snippets if isinstance(self.encoder, ClipViews) else 2
-        self._stride = max(round(self._length / parts), 1)
+        self._snippets = self.encoder.snippets if isinstance(self.encoder, ClipViews) else 0
+        self._stride = max(round(self._length / (self._snippets or 2)), 1)
         self.window, self.hop = self._length / self.fps, self._stride / self.fps
         self.delay = self.window / 2
 
@@ -73,6 +74,8 @@ class ClipScorer(Ensemble):
         yield self._moment(pieces[0].start, pieces[-1].end, self._score(blocks))
 
     def _by_snippets(self, frames: Iterator[_Piece], viewing: Viewing) -> Iterator[_Piece]:
+        from bustle.models.views import SNIPPET
+
         encoder: Any = self.encoder
 
         def describe(own: list[_Piece]) -> _Piece:
@@ -105,7 +108,7 @@ class ClipScorer(Ensemble):
 
     def watch(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[Moment]:
         """The time between two windows' middles gets the mean of their scores."""
-        score = self._by_snippets if isinstance(self.encoder, ClipViews) else self._by_windows
+        score = self._by_snippets if self._snippets else self._by_windows
         before, reached = None, 0.0
         for window in score(self._encoded(frames, self.fps), viewing):
             middle = (window.start + window.end) / 2

@@ -14,8 +14,9 @@ from pytorch_lightning.callbacks import Callback
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
+from bustle.data.batches import ClipDataModule
 from bustle.data.draws import Share
-from bustle.data.loading import ClipDataModule, Labelled
+from bustle.data.loading import Labelled
 from bustle.progress import track
 from bustle.tasks.checkpoints import Checkpoints, EachEpoch
 from bustle.tasks.classifier import Classifier

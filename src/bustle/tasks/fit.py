@@ -10,8 +10,9 @@ from typing import Any
 
 import torch
 
+from bustle.data.batches import ClipDataModule
 from bustle.data.feature_stage import CachedFeatures
-from bustle.data.loading import ClipDataModule, Labelled
+from bustle.data.loading import Labelled
 from bustle.files import write_text
 from bustle.tasks.classifier import Classifier, Scored
 from bustle.tasks.clip import Blueprint

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from bustle.errors import BustleError
 from bustle.parallel import all_cores, cores
+from bustle.tasks.heap import release_freed_memory
 from bustle.tasks.recipe import MachineWishes
 from bustle.tasks.twin import should_fuse
 
@@ -81,6 +82,7 @@ def place(network: nn.Module, device: str) -> nn.Module:
 
 def free_memory(device: str) -> int:
     if device != "cuda":
+        release_freed_memory()
         return psutil.virtual_memory().available * cores() // all_cores()  # Other cells may have the rest.
     torch.cuda.empty_cache()
     return torch.cuda.mem_get_info()[0]
@@ -113,8 +115,9 @@ def suit(wishes: MachineWishes, network: nn.Module, two_inputs: Tensor, batch: i
     if fits is None:
         free = free_memory(device) // (wishes.devices if device == "cpu" else 1)
         fits = int(free / (_MEMORY_MARGIN * _activation_bytes(network, two_inputs, machine) + 1))
-    compiled = should_fuse(network, device, machine.precision, steps) if wishes.compile is None else wishes.compile
-    return replace(machine, step_batch=min(max(fits, 2), batch), compile=compiled)
+    machine, pixels = replace(machine, step_batch=min(max(fits, 2), batch)), batch * two_inputs.shape[2:].numel()
+    compiled = should_fuse(network, machine, pixels, steps) if wishes.compile is None else wishes.compile
+    return replace(machine, compile=compiled)
 
 
 def describe(device: str) -> dict[str, str]:

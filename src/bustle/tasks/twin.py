@@ -1,13 +1,18 @@
 """Whether a network trains through a twin with fused layers, and making that twin."""
 
 from functools import cache
+from typing import TYPE_CHECKING
 
 from torch import nn
 
 from bustle.tasks.heap import keep_freed_memory
 
+if TYPE_CHECKING:
+    from bustle.tasks.machine import Machine
+
 # Compiling the fused kernels takes seconds, and each step then saves tens of milliseconds.
-STEPS_TO_PAY_BACK = 200
+_STEPS_TO_PAY_BACK = 200
+_PIXELS_TO_PAY_BACK = 20_000_000  # On a CPU, where a pixel saves a microsecond or two.
 
 
 @cache
@@ -27,8 +32,14 @@ def can_fuse(network: nn.Module, device: str, precision: str) -> bool:
     )
 
 
-def should_fuse(network: nn.Module, device: str, precision: str, steps: int) -> bool:
-    return steps >= STEPS_TO_PAY_BACK and can_fuse(network, device, precision)
+def should_fuse(network: nn.Module, machine: "Machine", pixels: int, steps: int) -> bool:
+    """`pixels` are those of one step."""
+    if machine.device == "cpu":
+        # Each thread takes whole clips, so with many more threads than clips PyTorch's own kernels win.
+        pays = steps * pixels >= _PIXELS_TO_PAY_BACK and machine.threads <= 2 * machine.step_batch // machine.devices
+    else:
+        pays = steps >= _STEPS_TO_PAY_BACK
+    return pays and can_fuse(network, machine.device, machine.precision)
 
 
 def twin_of(network: nn.Module, device: str) -> nn.Module:

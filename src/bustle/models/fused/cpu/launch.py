@@ -10,6 +10,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 from torch import Tensor
 
+from bustle.compiled import versioned
+
 serial: Callable[[Any], Any] = register_jitable(error_model="numpy")
 instruction: Any = intrinsic  # Its functions lose their first argument, which mypy cannot know.
 
@@ -29,13 +31,13 @@ def _plain(argument: Any) -> Any:
 
 
 def unthreaded(kernel: Any) -> Callable[..., None]:
-    compiled = numba.njit(cache=True, error_model="numpy")(kernel)
+    compiled = numba.njit(cache=True, error_model="numpy")(versioned(kernel))
     return lambda *arguments: compiled(*map(_plain, arguments))
 
 
 def threaded(kernel: Any) -> Callable[..., None]:
     """For `kernel(parts, arguments)`, whose `prange` gets as many threads as PyTorch has."""
-    compiled = numba.njit(cache=True, parallel=True, error_model="numpy")(kernel)
+    compiled = numba.njit(cache=True, parallel=True, error_model="numpy")(versioned(kernel))
 
     def launch(parts: int, *arguments: Any) -> None:
         if (threads := min(torch.get_num_threads(), _MOST_THREADS)) != getattr(_last, "threads", 0):
