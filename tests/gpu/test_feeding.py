@@ -7,7 +7,7 @@ import torch
 from footage import clips_of
 from torch.utils.data import BatchSampler
 
-from bustle.data import feeding, loading
+from bustle.data import batches, feeding
 from bustle.data.batches import ClipDataModule
 from bustle.data.clip_format import ClipFormat
 from bustle.data.draws import ShuffledDraws
@@ -39,7 +39,7 @@ def test_fed_batches_equal_the_datasets_own_in_every_epoch(footage, monkeypatch,
 def test_no_worker_outlives_a_training(footage, tmp_path, monkeypatch):
     """Left to the garbage collector, they would hold their memory, and then take five seconds each to stop."""
     monkeypatch.setattr(ClipDataModule, "_feeds", lambda *_: True)
-    monkeypatch.setattr(loading, "feed", lambda *given, repeated: feeding.Streamed(*given, DEVICE))
+    monkeypatch.setattr(batches, "feed", lambda *given, repeated: feeding.Streamed(*given, DEVICE))
     model = {"_target_": "bustle.models.resnet3d.ResNet3D", "width": 0.1, "blocks": 1}
     blueprint = Blueprint(["a", "b"], "rgb", FORM, model, {"_target_": "bustle.losses.SoftmaxLoss"})
     dataset, before = blueprint.dataset(clips_of(footage, [FORM])[:4], [0, 1] * 2), set(active_children())

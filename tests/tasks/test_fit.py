@@ -11,6 +11,7 @@ from footage import clips_of
 from pytorchvideo.models.hub import x3d_m
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from torch import nn
 
 from bustle.data.clip_format import ClipFormat
 from bustle.errors import BustleError
