@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
@@ -14,6 +15,14 @@ from bustle.tasks.code_key import code_key
 from bustle.tasks.recipe import Spec
 
 
+def _is_whole(weights: Path) -> bool:
+    try:
+        with safe_open(weights, "pt"):
+            return True
+    except (FileNotFoundError, SafetensorError):
+        return False
+
+
 @dataclass(frozen=True)
 class FrozenEncoder:
     spec: Spec
@@ -22,7 +31,7 @@ class FrozenEncoder:
     @classmethod
     def fetch(cls, spec: Spec) -> "FrozenEncoder":
         weights = entry_path("encoders", spec, code_key(spec))
-        if not weights.exists():
+        if not _is_whole(weights):
             torch.manual_seed(0)  # For an encoder that is not pretrained.
             state = {name: value.contiguous() for name, value in build(spec).state_dict().items()}
             with atomic(weights) as partial:

@@ -13,10 +13,10 @@ from bustle.data.cache import content_key, create_entry, entry_path, is_cached
 from bustle.data.ingest import Clip
 from bustle.data.loading import Draw, Labelled
 from bustle.data.recordings import timeline_of
+from bustle.data.sharing import fill
 from bustle.flow import LucasKanadeSettings
 from bustle.models.fcnn import TILE, DrawVectors, motion_vectors
-from bustle.parallel import cores, one_torch_thread, thread_map
-from bustle.progress import track
+from bustle.parallel import cores, one_torch_thread
 from bustle.tasks.anomaly.sampling import Described, Sampling
 from bustle.tasks.clip import Blueprint
 
@@ -57,9 +57,8 @@ class VectorBlueprint(Blueprint):
 
     def fill_cache(self, clips: Sequence[Clip], device: str) -> None:
         """A block for every frame. One that is dropped or lost takes a neighbour's."""
-        missing = [
-            path for path in dict.fromkeys(clip.sample.path for clip in clips) if not is_cached(self._entry(path))
-        ]
+        paths = dict.fromkeys(clip.sample.path for clip in clips)
+        missing = {entry: path for path in paths if not is_cached(entry := self._entry(path))}
 
         def compute(path: Path) -> None:
             from bustle.video import decode, unbroken
@@ -74,9 +73,8 @@ class VectorBlueprint(Blueprint):
                 for _ in range(len(line) - len(entry)):
                     entry.append(block)
 
-        with one_torch_thread(), track("Computing motion vectors", len(missing)) as advance:
-            for _ in thread_map(compute, missing):
-                advance()
+        with one_torch_thread():
+            fill("Computing motion vectors", missing, compute)
 
     def dataset(self, clips: Sequence[Clip], labels: Sequence[int]) -> Labelled:
         entries = {path: self._entry(path) for path in {clip.sample.path for clip in clips}}
