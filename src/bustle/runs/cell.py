@@ -1,5 +1,6 @@
 """One cell, from its first record to its last: the entry point in this process and in any worker."""
 
+import gc
 import shutil
 import time
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from bustle.runs.store import RUN_ENTRIES, WORK, is_finished, working_in
 Publish = Callable[[Run], None]
 _ERROR_LOG = "error.log"
 _SCRATCH = {WORK, _ERROR_LOG, "logs", "wandb", RECORD}
+_WORTH_COLLECTING = 30  # Seconds. A shorter cell leaves little behind.
 
 
 def _start_record(job: Job) -> dict[str, Any]:
@@ -81,4 +83,6 @@ def run_job(job: Job, publish: Publish) -> str:
             if failed := [stream for stream in job.streams if not is_finished(stream.folder)]:
                 raise BustleError(f"Its {failed[0].cell.recipe.modality} stream failed.")
             finish(job.folder, record | execute(job), publish)
+        if time.monotonic() - start > _WORTH_COLLECTING:
+            gc.collect()  # Lightning's cycles would keep the network and its optimiser through the next cells.
         return f"{_headline(job)} in {duration(time.monotonic() - start)}"

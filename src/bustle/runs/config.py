@@ -144,7 +144,7 @@ class Configs:
         except MissingConfigException as error:
             group, _, name = str(error.missing_cfg_file).rpartition("/")
             if name in _EXTRAS:
-                raise BustleError(f"The {name} launcher needs `pip install 'bustle[{_EXTRAS[name]}]'`.") from error
+                raise BustleError(f"The {name} launcher needs Bustle's `{_EXTRAS[name]}` extra.") from error
             raise unknown(group, name, error.options or []) from error
         except (HydraException, OmegaConfBaseException) as error:
             raise BustleError(_first_line(error)) from error

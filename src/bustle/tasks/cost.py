@@ -42,7 +42,7 @@ def total_cost(classifier: Classifier, one_input: Tensor, device: str) -> dict[s
     blueprint = classifier.blueprint
     cost = cost_of(classifier.network, blueprint.to_input()(one_input.to(device)))
     if blueprint.encoder:
-        encoder = blueprint.encoder.load(device)
+        encoder = blueprint.encoder.load(device, fold=False)  # Folding would hide batch norm's parameters.
         frozen = cost_of(encoder, encoder_input(encoder, blueprint.clip.size))
         cost = {name: value + frozen[name] for name, value in cost.items()}
     return cost
