@@ -1,2 +1,3 @@
 # @package _global_
 model: {width: 0.25, modules: [192, 320], strides: [[1, 2, 2], [2, 2, 2]], dropout: 0.1}
+machine: {threads: 1} # A second thread gains nothing at this size, so a sweep runs its cells side by side.

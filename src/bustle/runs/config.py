@@ -29,7 +29,7 @@ _QUIET_HYDRA = [
     *("hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.job.name=bustle"),
     *("hydra.output_subdir=null", "hydra.sweep.dir=/tmp", "hydra.sweep.subdir=."),  # It then makes no folders.
 ]
-_EXTRAS = {"joblib": "joblib", "ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm"}
+_EXTRAS = {"ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 
 
 def shipped(name: str) -> Path:

@@ -7,8 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import psutil
+
 from bustle.data.ingest import CLIPS_A_WORKER
 from bustle.data.manifest import Manifest
+from bustle.parallel import cores
 from bustle.progress import quiet_libraries, say, track
 from bustle.runs.cell import Publish, finish, log_failure, run_job
 from bustle.runs.config import Configs
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
     from bustle.runs.launch.launcher import Launcher
 
 __all__ = ["Outcome", "Sweep", "finish", "placed", "quiet_libraries"]
+_BYTES_A_WORKER = 2 << 30
+_CLIPS_TO_PAY_BACK = 15_000  # Over all epochs: under a minute of training, against ten seconds to start the workers.
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,10 @@ def _one_for_each_cache(jobs: Sequence[Job]) -> list[Job]:
 
 
 class Sweep:
-    """`launcher` holds the `hydra/...` overrides. Without any, cells run in this process."""
+    """`launcher` holds the `hydra/...` overrides. Without any, cells run in this process, unless they are small."""
 
     def __init__(self, configs: Configs, cells: Sequence[Cell], launcher: Sequence[str] = ()) -> None:
-        self.cells = cells
+        self.cells, self._configs = cells, configs
         self._foretold: set[str] = set()
         self._launcher: Launcher | None = None
         if launcher:
@@ -95,10 +100,26 @@ class Sweep:
         if not to_train and not to_fuse:
             say("Nothing to train: all results are there already. --fresh repeats them.")
         self._get_ready(to_train)
-        errors = _run_all("Training", to_train, publish, self._launcher)
+        errors = _run_all("Training", to_train, publish, self._launcher or self._side_by_side(to_train))
         watching = any(job.manifest.watched for job in to_fuse)  # Else fusing is over before a worker has started.
         errors |= _run_all("Fusing", to_fuse, publish, self._launcher if watching else None)
         return [Outcome(job.cell, job.folder, errors.get(job.folder, "")) for job in jobs]
+
+    def _side_by_side(self, jobs: Sequence[Job]) -> "Launcher | None":
+        """Small cells on one CPU thread each give the same results in parallel."""
+        recipes = [job.cell.recipe for job in jobs]
+        workers = min(cores(), len(jobs), psutil.virtual_memory().available // _BYTES_A_WORKER)
+        if workers < 2 or sum(job.cell.recipe.train.epochs * len(job.split.clips) for job in jobs) < _CLIPS_TO_PAY_BACK:
+            return None
+        from bustle.runs.launch.launcher import Launcher
+        from bustle.tasks.machine import choose_device
+
+        kinds = {(r.scale, r.machine.threads, r.machine.devices, choose_device(r.machine.device)) for r in recipes}
+        if kinds != {("small", 1, 1, "cpu")}:
+            return None
+        return Launcher(
+            self._configs, ["hydra/launcher=joblib", f"hydra.launcher.n_jobs={workers}"], recipes[0].machine
+        )
 
     def _get_ready(self, jobs: Sequence[Job]) -> None:
         for name, manifest in {job.manifest.name: job.manifest for job in jobs}.items():
