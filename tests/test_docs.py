@@ -122,3 +122,10 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", name.lower()).replace(" ", "-") for name in headings], (
             anchor
         )
+
+
+def test_each_promise_names_a_test_that_exists():
+    named = re.findall(r"\[`(test_\w+)`\]\(\.\./(\S+?)\)", (ROOT / "docs/reliability.md").read_text(encoding="utf-8"))
+    assert len(named) > 50
+    for name, file in named:
+        assert f"def {name}(" in (ROOT / file).read_text(encoding="utf-8"), name

@@ -124,7 +124,7 @@ def _command_parser(name: str) -> argparse.ArgumentParser:
         "names",
         nargs="*",
         metavar="NAME",
-        help="flow, loader, models, groups, anomaly, gpu or cascade; then overrides",
+        help="flow, caching, loader, models, steps, table, predict, groups, anomaly, gpu or cascade; then overrides",
     )
     add(
         "reproduce train check prepare evaluate crops",
