@@ -87,7 +87,7 @@ def test_ddp_in_a_multirun_equals_the_whole_batch_and_tests_11_clips_once_each(b
 
 @pytest.mark.slow
 def test_ddp_resumes_after_a_process_dies_and_batch_norm_sees_each_share(bustle, words, tmp_path, monkeypatch):
-    words = ["train", *words, "model.norm=true", "machine.step_batch=4"]
+    words = ["train", *words, "model.norm=true", "machine.step_batch=4", "machine.compile=true"]
     family = set(psutil.Process().children(recursive=True))
     monkeypatch.setenv("DIE", "1")
     assert "One of the 2 training processes died" in bustle(*words, "--out", "shared", "machine.devices=2", code=1)
@@ -95,7 +95,7 @@ def test_ddp_resumes_after_a_process_dies_and_batch_norm_sees_each_share(bustle,
     (tmp_path / "scored").unlink()
     bustle(*words, "--out", "shared", "machine.devices=2")  # One epoch is left, which is too short to die in.
     assert len((tmp_path / "scored").read_text().splitlines()) == 11
-    bustle(*words, "--out", "pieces")
+    bustle(*words, "--out", "pieces", "machine.compile=false")
     assert_same_training(tmp_path / "shared", tmp_path / "pieces")
     assert not {"LOCAL_RANK", "MASTER_PORT"} & set(os.environ)
 

@@ -3,6 +3,7 @@ import os
 import signal
 import zipfile
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -58,8 +59,9 @@ def test_the_papers_optimiser_learns_under_each_loss(train, tmp_path, loss):
     assert accuracy(train(tmp_path, blueprint, Training(epochs=10, batch=8))) == 1
 
 
-@pytest.mark.parametrize(("stop_at", "workers"), [((0, 1), 0), ((2, 1), 1)])
-def test_an_interrupted_run_equals_an_undisturbed_one(train, tmp_path, monkeypatch, stop_at, workers):
+@pytest.mark.parametrize(("stop_at", "workers", "fused"), [((0, 1), 0, False), ((2, 1), 1, True)])
+def test_an_interrupted_run_equals_an_undisturbed_one(train, tmp_path, monkeypatch, stop_at, workers, fused):
+    train = partial(train, compile=fused, precision="float32")
     undisturbed, step, epochs = train(tmp_path / "a", device="cpu"), ClipClassifier.training_step, set()
 
     def interrupted(self, batch, index):
