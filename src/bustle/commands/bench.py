@@ -7,11 +7,10 @@ from dataclasses import asdict
 
 from bustle.bench.common import Row, Setting
 from bustle.errors import BustleError, unknown
-from bustle.progress import say
+from bustle.progress import quiet_libraries, say
 from bustle.report.text_table import TextTable
 from bustle.runs.config import Configs
 from bustle.runs.folder import write_json
-from bustle.runs.sweep import quiet_libraries
 
 _ON_FOOTAGE = ("flow", "loader", "groups", "anomaly", "cascade", "caching", "predict", "table")
 _BENCHMARKS = (*_ON_FOOTAGE, "models", "steps", "gpu")

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from bustle.errors import BustleError
+from bustle.progress import quiet_libraries
 from bustle.runs.folder import RECORD, Run
 from bustle.runs.store import RUN_ENTRIES, require_ours
-from bustle.runs.sweep import quiet_libraries
 
 
 def evaluate(arguments: Namespace) -> bool:

@@ -19,13 +19,13 @@ from bustle.report.run_report import show_run, write_run_page
 from bustle.runs import alarms
 from bustle.runs import evaluate as on_clips
 from bustle.runs import evaluate_recordings as on_recordings
+from bustle.runs.cell import finish
 from bustle.runs.dataset import report_skipped
 from bustle.runs.findings import Findings
 from bustle.runs.folder import RECORD, Run, write_json
 from bustle.runs.models import finished, load_classifiers, weights_in
 from bustle.runs.recorded import key_of_recordings
 from bustle.runs.store import Store, exclusive
-from bustle.runs.sweep import finish
 from bustle.tasks.recipe import AlarmRule
 
 

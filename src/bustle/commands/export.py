@@ -7,9 +7,8 @@ from bustle.data.adapters.folder import videos_in
 from bustle.data.adapters.synthetic import SyntheticStreet
 from bustle.errors import BustleError
 from bustle.files import cache_root, copy_file
-from bustle.progress import say
+from bustle.progress import quiet_libraries, say
 from bustle.runs.folder import Run
-from bustle.runs.sweep import quiet_libraries
 
 _CHECKED = 8
 

@@ -15,9 +15,8 @@ from bustle.addresses import is_stream
 from bustle.data.adapters.folder import videos_in
 from bustle.errors import BustleError, UnreadableVideo
 from bustle.files import unused
-from bustle.progress import say, track
+from bustle.progress import quiet_libraries, say, track
 from bustle.runs.folder import SCORE_PREFIX
-from bustle.runs.sweep import quiet_libraries
 from bustle.sheets import append_rows
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from bustle.data.ingest import CLIPS_A_WORKER
 from bustle.data.manifest import Manifest
 from bustle.parallel import cores
 from bustle.progress import quiet_libraries, say, track
-from bustle.runs.cell import Publish, finish, log_failure, run_job
+from bustle.runs.cell import Publish, log_failure, run_job
 from bustle.runs.config import Configs
 from bustle.runs.forecast import forecast
 from bustle.runs.launch.worker import Ending, attempt
@@ -23,7 +23,6 @@ from bustle.runs.store import Store
 if TYPE_CHECKING:
     from bustle.runs.launch.launcher import Launcher
 
-__all__ = ["Outcome", "Sweep", "finish", "placed", "quiet_libraries"]
 _BYTES_A_WORKER = 2 << 30
 _CLIPS_TO_PAY_BACK = 15_000  # Over all epochs: under a minute of training, against ten seconds to start the workers.
 
