@@ -56,9 +56,9 @@ def accuracy(fitted):
 @pytest.mark.parametrize("loss", ["SoftmaxLoss", "BinaryCrossEntropy", "FocalLoss", "SeparationLoss"])
 def test_the_papers_optimiser_learns_under_each_loss(train, tmp_path, loss):
     blueprint = replace(BLUEPRINT, loss={"_target_": f"bustle.losses.{loss}"})
-    fitted = train(tmp_path, blueprint, Training(epochs=10, batch=8))
-    # Thirty steps at a rate of 0.1 magnify rounding, which moves a clip or two of the twelve. Chance is one half.
-    assert accuracy(fitted) >= 0.75
+    # Near the paper's batch of 16. With 8, a rate of 0.1 fails on about one seed in six.
+    fitted = train(tmp_path, blueprint, Training(epochs=30, batch=14))
+    assert accuracy(fitted) == 1
 
 
 @pytest.mark.parametrize(("stop_at", "workers", "fused"), [((0, 1), 0, False), ((2, 1), 1, True)])

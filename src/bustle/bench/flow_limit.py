@@ -10,9 +10,9 @@ import numpy as np
 
 from bustle.bench.common import Row, one_core, seconds
 from bustle.bench.race import timed
+from bustle.compiled import kernel
 from bustle.flow import TVL1Settings
-from bustle.flow._jit import kernel
-from bustle.flow._lanes import LANES, spread, total
+from bustle.flow._lanes import LANES, multiply_add, spread, total
 from bustle.flow._tvl1 import solve_pair
 
 # To update a pixel: the primal step, and a dual step for u and for v. A fused multiply-add counts as one.
@@ -26,7 +26,8 @@ def _arithmetic(rounds: int, start: float) -> float:
     k = spread(start)
     a, b, c, d, e, f, g = k + 1, k + 2, k + 3, k + 4, k + 5, k + 6, k + 7
     for _ in range(rounds):
-        a, b, c, d, e, f, g = a * k + k, b * k + k, c * k + k, d * k + k, e + k, f + k, g + k
+        a, b, c, d = multiply_add(a, k, k), multiply_add(b, k, k), multiply_add(c, k, k), multiply_add(d, k, k)
+        e, f, g = e + k, f + k, g + k
     return total(a + b + c + d + e + f + g)
 
 

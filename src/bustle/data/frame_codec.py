@@ -2,12 +2,13 @@
 
 import lz4.block
 import numpy as np
-from numba import njit
+
+from bustle.compiled import kernel
 
 _FROM_CB, _FROM_CR = np.array([[0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _to_yuv(rgb: np.ndarray) -> np.ndarray:
     size = len(rgb)
     planes = np.empty(size * size * 3 // 2, np.uint8)
@@ -27,7 +28,7 @@ def _to_yuv(rgb: np.ndarray) -> np.ndarray:
     return planes
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel
 def _copy(source: np.ndarray, flip: bool, out: np.ndarray) -> None:
     if flip:
         for x in range(len(out)):
@@ -37,7 +38,7 @@ def _copy(source: np.ndarray, flip: bool, out: np.ndarray) -> None:
             out[x] = source[x]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _to_rgb(planes: np.ndarray, size: int, top: int, left: int, flip: bool, out: np.ndarray) -> None:
     """Conversion, crop and flip in one pass. Sums stay in 16 bits, which doubles the pixels in a vector."""
     height, width = out.shape[:2]

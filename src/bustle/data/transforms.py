@@ -7,9 +7,9 @@ from types import ModuleType
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor, nn
 
+from bustle.compiled import kernel
 from bustle.data.flow_codec import CODES_PER_PIXEL
 
 CHANNELS = {"rgb": 3, "flow": 2}
@@ -33,7 +33,7 @@ def kept_frames(window: int, keep: int) -> list[int]:
     return subsample(torch.arange(window).view(1, -1, 1, 1)).flatten().tolist()
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _affine(values: np.ndarray, scale: np.float32, offset: np.float32, out: np.ndarray) -> None:
     for i in range(len(values)):
         out[i] = np.float32(values[i]) * scale + offset

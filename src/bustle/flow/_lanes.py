@@ -17,10 +17,12 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
+from bustle.compiled import EXACT
+
 LANES = 16  # A cache line.
+MULTIPLY_ADD = f"llvm.fmuladd.v{LANES}f32"  # One instruction, where the CPU has it.
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _AVX = "+avx" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-_FAST = ("nnan", "ninf", "nsz", "contract")
 
 
 class _Lanes(types.Type):
@@ -73,13 +75,17 @@ def _spread_number(_: Any, number: Any) -> Any:
 @intrinsic
 def _total(_: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
-        add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f32")
-        return builder.call(add, [ir.FloatType()(0), values[0]], fastmath=("fast",))
+        return builder.extract_element(folded(builder, values[0], 1), ir.IntType(32)(0))
 
     return types.float32(vector), generate
 
 
+@intrinsic
+def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    return _lanes(a, b, c), lambda _, builder, __, values: call(builder, MULTIPLY_ADD, *values)
+
+
+multiply_add: Any = _multiply_add
 # For float32 arrays, by flat index and with no check of bounds.
 load: Any = _load
 store: Any = _store
@@ -103,9 +109,9 @@ def _define(function: Any, instruction: Any) -> None:
         overload(function, target="cpu")(lambda a, b: (lambda a, b: binary(a, b)) if _lanes in (a, b) else None)
 
 
-def _call(builder: Any, name: str, vector: Any) -> Any:
-    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector.type, [vector.type]), name)
-    return builder.call(function, [vector])
+def call(builder: Any, name: str, *values: Any) -> Any:
+    kind = ir.FunctionType(values[0].type, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
 def pick(builder: Any, lanes: Iterable[int], first: Any, second: Any = None) -> Any:
@@ -114,26 +120,33 @@ def pick(builder: Any, lanes: Iterable[int], first: Any, second: Any = None) -> 
     return builder.shuffle_vector(first, second or first, ir.VectorType(ir.IntType(32), len(indices))(indices))
 
 
+def folded(builder: Any, vector: Any, lanes: int) -> Any:
+    """Adds an LLVM vector's halves until `lanes` are left."""
+    while (half := vector.type.count // 2) >= lanes:
+        vector = builder.fadd(*(pick(builder, range(at, at + half), vector) for at in (0, half)))
+    return vector
+
+
 def _estimate(builder: Any, what: str, a: Any) -> Any:
     halves = (pick(builder, range(start, start + 8), a) for start in (0, 8))
-    return pick(builder, range(LANES), *(_call(builder, f"llvm.x86.avx.{what}.ps.256", half) for half in halves))
+    return pick(builder, range(LANES), *(call(builder, f"llvm.x86.avx.{what}.ps.256", half) for half in halves))
 
 
 def _divide(builder: Any, a: Any, b: Any) -> Any:
-    return builder.fmul(a, _estimate(builder, "rcp", b), flags=_FAST) if _AVX else builder.fdiv(a, b, flags=_FAST)
+    return builder.fmul(a, _estimate(builder, "rcp", b), flags=EXACT) if _AVX else builder.fdiv(a, b, flags=EXACT)
 
 
 def _sqrt(builder: Any, a: Any) -> Any:
     if _AVX:
         return _estimate(builder, "rcp", _estimate(builder, "rsqrt", a))
-    return _call(builder, f"llvm.sqrt.v{LANES}f32", a)
+    return call(builder, f"llvm.sqrt.v{LANES}f32", a)
 
 
-_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FAST))
-_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FAST))
-_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FAST))
+_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=EXACT))
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=EXACT))
+_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=EXACT))
 _define(operator.truediv, _divide)
-_define(operator.neg, lambda builder, a: builder.fneg(a, flags=_FAST))
+_define(operator.neg, lambda builder, a: builder.fneg(a, flags=EXACT))
 _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _define(math.sqrt, _sqrt)

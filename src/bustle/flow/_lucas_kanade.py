@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bustle.flow._jit import kernel
+from bustle.compiled import kernel
 from bustle.flow._median import median5x5
 from bustle.flow._sampling import pack_with_gradient, packed_size, resize, warp
 from bustle.parallel import cores, thread_map

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bustle.flow._jit import kernel
+from bustle.compiled import kernel
 
 Five = tuple[float, float, float, float, float]
 

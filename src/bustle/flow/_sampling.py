@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from bustle.flow._jit import kernel
-from bustle.flow._lanes import pick
+from bustle.compiled import kernel
+from bustle.flow._lanes import MULTIPLY_ADD, call, folded, pick
 
 BORDER = 4  # Zeros around a packed image, wide enough to hold a whole 4×4 patch.
 _PHASE_BITS = 8
@@ -84,7 +84,7 @@ def _weigh_patch(_: Any, packed: Any, corner: Any, pitch: Any, table: Any, phase
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        row_type, fast = ir.VectorType(ir.FloatType(), 16), ("fast",)
+        row_type = ir.VectorType(ir.FloatType(), 16)
         pixels, weights = (context.make_array(signature.args[i])(context, builder, values[i]).data for i in (0, 3))
         start, stride, across, down = values[1], values[2], values[4], values[5]
 
@@ -93,14 +93,11 @@ def _weigh_patch(_: Any, packed: Any, corner: Any, pitch: Any, table: Any, phase
             return builder.load(address, align=4)
 
         vertical = load(weights, down)
-        total = builder.fmul(load(pixels, start), pick(builder, [0] * 16, vertical), flags=fast)
+        total = builder.fmul(load(pixels, start), pick(builder, [0] * 16, vertical))
         for tap in (4, 8, 12):
             start = builder.add(start, stride)
-            term = builder.fmul(load(pixels, start), pick(builder, [tap] * 16, vertical), flags=fast)
-            total = builder.fadd(total, term, flags=fast)
-        total = builder.fmul(total, load(weights, across), flags=fast)
-        for half in (8, 4):
-            total = builder.fadd(*(pick(builder, range(at, at + half), total) for at in (0, half)), flags=fast)
+            total = call(builder, MULTIPLY_ADD, load(pixels, start), pick(builder, [tap] * 16, vertical), total)
+        total = folded(builder, builder.fmul(total, load(weights, across)), 4)
         channels = [builder.extract_element(total, ir.IntType(32)(i)) for i in range(3)]
         return context.make_tuple(builder, signature.return_type, channels)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bustle.flow._jit import kernel
+from bustle.compiled import kernel
 from bustle.flow._lanes import LANES, load, spread, store, total
 
 # The flow (U, V), its dual variables, and the linearised brightness term RHO + DX·u + DY·v.

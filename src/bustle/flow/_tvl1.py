@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bustle.compiled import kernel
 from bustle.flow import _gpu
-from bustle.flow._jit import kernel
 from bustle.flow._lanes import LANES
 from bustle.flow._median import median5x5
 from bustle.flow._sampling import pack_with_gradient, packed_size, resize, warp

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bustle.flow._jit import kernel
+from bustle.compiled import kernel
 
 
 @kernel

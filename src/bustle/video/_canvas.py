@@ -2,7 +2,8 @@
 
 import av
 import numpy as np
-from numba import njit
+
+from bustle.compiled import kernel
 
 Colour = tuple[int, int, int]
 # BT.601 with limited range.
@@ -24,14 +25,14 @@ class Patch:
         self.planes = [np.rint(plane).astype(np.uint8) for plane in (yuv[..., 0], halved[..., 1], halved[..., 2])]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _between(pixel: int, pixels: int, cells: int) -> tuple[int, int, np.float32]:
     """The two cells around a pixel, and the second one's weight."""
     position = min(max((pixel + 0.5) * cells / pixels - 0.5, 0.0), cells - 1.0)
     return int(position), min(int(position) + 1, cells - 1), np.float32(position - int(position))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _blend(plane: np.ndarray, values: np.ndarray, opacity: np.ndarray) -> None:
     """`values` have been multiplied by `opacity`. Both are stretched bilinearly."""
     (height, width), (rows, columns) = plane.shape, opacity.shape

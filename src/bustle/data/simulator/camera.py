@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.random import Generator
 from scipy import ndimage
 
+from bustle.compiled import kernel
 from bustle.data.simulator.behaviours import BEHAVIOURS
 
 FPS = 24
@@ -30,7 +30,7 @@ class Scene:
         return cls((ground - rng.uniform(0, 10) * joints).astype(np.float32), clothes, size * rng.uniform(0.04, 0.05))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _disc(canvas: np.ndarray, x: float, y: float, radius: float, colour: np.ndarray) -> None:
     """Soft-edged, so that motion smaller than a pixel shows."""
     for row in range(max(int(y - radius), 0), min(int(y + radius + 2), canvas.shape[0])):
@@ -40,7 +40,7 @@ def _disc(canvas: np.ndarray, x: float, y: float, radius: float, colour: np.ndar
                 canvas[row, column, channel] += cover * (colour[channel] - canvas[row, column, channel])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def draw(ground: np.ndarray, tracks: np.ndarray, radius: float, bodies: np.ndarray, heads: np.ndarray) -> np.ndarray:
     """People are round: a figure that faced its way would give the motion away in one frame."""
     frames = np.empty((len(tracks), *ground.shape), np.uint8)
