@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 from bustle import video
 from bustle.downloads import Download
 from bustle.errors import BustleError
+from bustle.people import yolo
 from bustle.people.hugging_face import HuggingFaceDetector
 from bustle.people.mot import MotFile
 from bustle.people.yolo import Yolo
@@ -75,6 +76,27 @@ def ultralytics_end_to_end():
 def test_each_yolo_layout_gives_the_person_in_the_frames_pixels(tmp_path, red_frame, layout):
     found = Yolo(model_giving(tmp_path / "m.onnx", *layout()))(*red_frame)
     assert found == pytest.approx(np.array([[40, 16, 56, 48, 0.9]]), abs=0.02)
+
+
+class Convolutional(torch.nn.Module):
+    """YOLOX's layout. A cell of stride 32 holds a person as large as itself, as surely as it is red."""
+
+    def forward(self, images):
+        redness = [torch.nn.functional.avg_pool2d(images[:, 2:], side).flatten(1) for side in (8, 16, 32)]
+        sure = (torch.cat([0 * redness[0], 0 * redness[1], redness[2]], 1) / 255 - 0.5).relu() * 2
+        return sure[..., None] * torch.tensor([0, 0, 0, 0, 1, 0]) + torch.tensor([0.5, 0.5, 0, 0, 0, 1])
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_convolutional_yolox_is_spared_the_padding(tmp_path, monkeypatch, turned):
+    torch.onnx.export(Convolutional(), (torch.zeros(1, 3, 64, 64),), tmp_path / "m.onnx", dynamo=False)
+    rgb, seen, run = np.zeros((32, 64, 3), np.uint8), [], yolo._run
+    rgb[:, 32:, 0] = 255
+    rgb = rgb.swapaxes(0, 1) if turned else rgb
+    monkeypatch.setattr(yolo, "_run", lambda session, image: seen.append(image.shape[1:]) or run(session, image))
+    found = Yolo(str(tmp_path / "m.onnx")).in_image(rgb, rgb.shape[:2])
+    assert found.tolist() == [[0, 32, 32, 64, 1] if turned else [32, 0, 64, 32, 1]]
+    assert seen[-1] == rgb.shape[:2]
 
 
 def test_other_models_are_refused_by_name(tmp_path, red_frame):

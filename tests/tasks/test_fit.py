@@ -217,7 +217,7 @@ def test_a_network_without_a_twin_is_compiled_on_request(monkeypatch):
 
 
 def test_training_in_bfloat16(train, tmp_path):
-    assert accuracy(train(tmp_path, precision="bfloat16")) > 0.9
+    assert accuracy(train(tmp_path, training=replace(TRAINING, epochs=12, batch=14), precision="bfloat16")) > 0.9
 
 
 def test_a_loss_that_turns_nan_stops_the_run(train, tmp_path):

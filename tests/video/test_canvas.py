@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bustle import video
-from bustle.video._canvas import Patch
+from bustle.video._canvas import Patch, Tint
 
 RED = (215, 30, 30)
 
@@ -37,7 +37,7 @@ def test_a_canvas_has_the_shown_shape_made_even():
 def test_drawing_leaves_the_frame_as_it_was():
     frame = replace(plain(), _picture=plain()._picture.reformat(format="yuv420p"))
     before = frame.rgb()
-    frame.canvas().tint(np.zeros((1, 1, 3)), np.ones((1, 1)))
+    frame.canvas().tint(Tint(np.zeros((1, 1, 3)), np.ones((1, 1))))
     assert np.array_equal(frame.rgb(), before)
 
 
@@ -58,9 +58,9 @@ def test_an_outline_lies_on_its_box():
 
 @given(st.integers(0, 10**6))
 def test_a_tint_equals_opencvs_stretched_blend(seed):
-    opacity = np.random.default_rng(seed).uniform(-0.6, 0.6, (3, 4)).clip(0)
-    (canvas := plain().canvas()).tint(np.full((3, 4, 3), RED), opacity)
-    stretched = cv2.resize(opacity, (64, 48))[..., None]
+    opacity = np.random.default_rng(seed).uniform(-2, 0.6, (5, 7)).clip(0)
+    (canvas := plain(144, 192).canvas()).tint(Tint(np.full((5, 7, 3), RED), opacity))
+    stretched = cv2.resize(opacity, (192, 144))[..., None]
     assert np.abs(shown(canvas) - (stretched * RED + (1 - stretched) * (60, 120, 200))).max() < 9
 
 

@@ -1,6 +1,7 @@
 """Prediction as a plain script does it: one window or frame after another, with the same model and the same scores.
 
 Each library spreads its own work over the cores. The networks are as their libraries build them.
+With `opencv`, the flow is OpenCV's, as in a script without Bustle. The scores then differ as the flow does.
 """
 
 import itertools
@@ -19,20 +20,35 @@ from bustle.data import frame_codec
 from bustle.data.feature_stage import encode_clip
 from bustle.inference.predict import ANNOTATED_CRF
 from bustle.models import cells
+from bustle.models.views import halved_greys
 from bustle.parallel import cores
 from bustle.people.yolo import Yolo
 from bustle.tasks.anomaly.detector import Detector
 from bustle.tasks.clip_score import ClipScorer
+from bustle.tasks.encoder import FrozenEncoder
 from bustle.tasks.group.score import GroupScorer
 from bustle.tasks.watch import Finding, Moment, Viewing, Watcher
 from bustle.video import Frame, Resampler
 from bustle.video._write import QUICK
 
 
-def _by_window(scorer: ClipScorer, frames: Iterator[Frame]) -> Iterator[Moment]:
+def _opencv_flow_of(snippets: torch.Tensor) -> torch.Tensor:
+    solver = peer("cv2").optflow.DualTVL1OpticalFlow_create()
+    fields = [[solver.calc(*pair, None) for pair in itertools.pairwise(grey)] for grey in halved_greys(snippets)]
+    return torch.from_numpy(np.array(fields))
+
+
+def _plain_encoder(frozen: FrozenEncoder, opencv: bool) -> Any:
+    encoder: Any = frozen.load("cpu", fold=False)
+    if opencv:
+        encoder.flow_of = _opencv_flow_of
+    return encoder
+
+
+def _by_window(scorer: ClipScorer, frames: Iterator[Frame], opencv: bool) -> Iterator[Moment]:
     blueprint, clock = scorer.classifiers[0].blueprint, Resampler(scorer.fps)
     assert blueprint.encoder and scorer.fps
-    encoder, length = blueprint.encoder.load("cpu", fold=False), round(scorer.window * scorer.fps)
+    encoder, length = _plain_encoder(blueprint.encoder, opencv), round(scorer.window * scorer.fps)
     window, before = deque[bytes](maxlen=length), None
     for count, frame in enumerate((one for one in frames for _ in range(clock.repeats(one))), 1):
         window.append(frame_codec.encode(frame.rgb((blueprint.clip.size,) * 2)))
@@ -44,20 +60,23 @@ def _by_window(scorer: ClipScorer, frames: Iterator[Frame]) -> Iterator[Moment]:
             before = scores
 
 
-def _by_span(scorer: GroupScorer, frames: Iterator[Frame]) -> Iterator[Moment]:
+def _by_span(scorer: GroupScorer, frames: Iterator[Frame], opencv: bool) -> Iterator[Moment]:
     """On one thread of its own, the scorer is such a loop: it detects, and calls the model for each group."""
     assert isinstance(scorer.detector, Yolo) and scorer.blueprint.encoder
     plain = GroupScorer(scorer.classifiers, "cpu", Yolo(str(scorer.detector.path), threads=cores()))
-    plain.encoder = scorer.blueprint.encoder.load("cpu", fold=False)
+    plain.encoder = _plain_encoder(scorer.blueprint.encoder, opencv)
     return plain.watch(frames, Viewing(threads=1))
 
 
-def _by_frame(detector: Detector, frames: Iterator[Frame]) -> Iterator[Moment]:
+def _by_frame(detector: Detector, frames: Iterator[Frame], opencv: bool) -> Iterator[Moment]:
     model, sampling = detector.model, detector.sampling
     described, heats = deque[Any](maxlen=2 * model.reach + 1), deque[Any](maxlen=2 * detector.smoothing + 1)
     for (before, _), (frame, end) in itertools.pairwise(sampling.kept(frames)):
         with torch.inference_mode():
-            values = cells.describe(*sampling.inputs([before, frame], flow=model.flow), plainly=True)
+            grey, flow = sampling.inputs([before, frame], flow=None if opencv else model.flow)
+            if opencv:
+                flow = torch.from_numpy(peer("cv2").optflow.calcOpticalFlowSparseToDense(*grey.numpy())[None])
+            values = cells.describe(grey, flow, plainly=True)
             described.append((frame.time, end, values))
             if len(described) == described.maxlen:
                 heat = model(torch.cat([one[2] for one in described]))[0].numpy()
@@ -80,7 +99,7 @@ def _drawn(frame: Frame, moment: Moment | None) -> av.VideoFrame:
     return av.VideoFrame.from_numpy_buffer(rgb, format="rgb24")
 
 
-def plain_predict(watcher: Watcher, path: Path, annotated: Path | None) -> list[Moment]:
+def plain_predict(watcher: Watcher, path: Path, annotated: Path | None, *, opencv: bool = False) -> list[Moment]:
     """For a default recipe's watcher on the CPU, and a video at a steady rate. It is encoded with our settings."""
     moments: list[Moment] = []
 
@@ -100,6 +119,6 @@ def plain_predict(watcher: Watcher, path: Path, annotated: Path | None) -> list[
                     copy.mux(out.encode(_drawn(frame, moments[-1] if moments else None)))
 
     loop: Any = {ClipScorer: _by_window, GroupScorer: _by_span, Detector: _by_frame}[type(watcher)]
-    for moment in loop(watcher, frames()):
+    for moment in loop(watcher, frames(), opencv):
         moments.append(moment)
     return moments

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
@@ -48,7 +49,7 @@ def _piece(path: Path, shape: tuple[int, int]) -> Iterator[np.ndarray]:
 
 def _repeat(part: Path, path: Path) -> None:
     """By copying its packets, which takes no time."""
-    with atomic(path) as partial, av.open(partial, "w") as whole:
+    with atomic(path) as unfinished, av.open(unfinished, "w") as whole:
         for turn in range(_REPEATS):
             with av.open(part) as source:
                 stream = source.streams.video[0]
@@ -96,17 +97,19 @@ def _command(*words: object) -> tuple[float, list[int]]:
 
 def _rows(task: str, run: Path, home: Path) -> Iterator[Row]:
     watcher, frames = load(run, "machine.device=cpu").watcher, _PIECES * _PIECE * _REPEATS
-    name = f"plain loop, on the first {_PIECES * _PIECE / _FPS:.0f} s:"
+    name = f"plain loop with {{}} flow, on the first {_PIECES * _PIECE / _FPS:.0f} s:"
     plain_predict(watcher, next(home.glob("clips/*/0.mp4")), None)
     for draws in (False, True):
         with TemporaryDirectory(dir=home) as scratch:
             out, copy = Path(scratch, "out"), Path(scratch, "plain.mp4") if draws else None
             ours, held = _command(run, home / "long.mp4", "--out", out, *["--no-video"] * (not draws))
             times, scores = np.loadtxt(out / "long.scores.csv", delimiter=",", skiprows=1, encoding="utf-8-sig").T
-            moments, theirs = timed(lambda copy=copy: plain_predict(watcher, home / "part.mp4", copy))  # type: ignore[misc]
+            loop = partial(plain_predict, watcher, home / "part.mp4", copy)
+            (moments, theirs), (_, with_opencv) = timed(loop), timed(partial(loop, opencv=True))
         what = f"predict, task={task}, {frames / _FPS / 60:.0f} minutes at {_SHAPE[0]}p, {cores()} threads, "
         what += "with the annotated video" if draws else "--no-video"
-        yield faster(what, frames, "frames", ours, name, theirs * _REPEATS, target=3)
+        yield faster(what, frames, "frames", ours, name.format("our"), theirs * _REPEATS, target=3)
+        yield faster("  the same", frames, "frames", ours, name.format("OpenCV's"), with_opencv * _REPEATS, target=3)
     # The last moment of the part has no future, unlike the same one of the whole.
     gap = max(abs(m.score - scores[np.searchsorted(times, (m.start + m.end) / 2) - 1]) for m in moments[:-1])
     yield Row("The largest distance of its scores from the loop's", f"{gap:.4f}", "", "target 0.001", bool(gap < 1e-3))
@@ -114,7 +117,7 @@ def _rows(task: str, run: Path, home: Path) -> Iterator[Row]:
 
 
 def run(setting: Setting) -> Iterator[Row]:
-    peer("cv2")
+    peer("cv2").setNumThreads(cores())
     clips = setting.videos(_PIECES, 10)
     home = cache_root() / "bench" / key_of(list(map(content_key, clips)), _SHAPE, _PIECES, _REPEATS)
     with exclusive(home):

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from bustle.tasks.watch import Finding, Moment
 from bustle.video import Frame
-from bustle.video._canvas import Canvas, Colour, Patch
+from bustle.video._canvas import Canvas, Colour, Patch, Tint
 
 _CALM, _ALERT, _WARM = (20, 130, 70), (215, 30, 30), (255, 210, 0)
 
@@ -31,6 +31,7 @@ def _tag(text: str, size: int, colour: Colour) -> Patch:
 class Overlay:
     def __init__(self, classes: Sequence[str], normal: int | None, threshold: float, stamp: str = "") -> None:
         self._classes, self._normal, self._threshold, self._stamp = classes, normal, threshold, stamp
+        self._last: tuple[np.ndarray, Tint] | None = None  # Several frames share a heat map.
 
     def _caption(self, finding: Finding) -> tuple[str, Colour]:
         if self._normal is not None and finding.score <= self._threshold:
@@ -39,10 +40,13 @@ class Overlay:
 
     def _heat(self, canvas: Canvas, heat: np.ndarray) -> None:
         """Yellow a little under the threshold, and red from there up."""
-        if heat.max() > self._threshold - 0.2:
+        if heat.max() <= self._threshold - 0.2:
+            return
+        if not (last := self._last) or last[0] is not heat:
             excess = ndimage.maximum_filter(heat, 3) - self._threshold  # A single cell would be easy to miss.
             opacity, redness = 0.6 * np.clip(1 + excess / 0.2, 0, 1), np.clip(1 + excess / 0.05, 0, 1)[..., None]
-            canvas.tint(redness * _ALERT + (1 - redness) * _WARM, opacity)
+            last = self._last = heat, Tint(redness * _ALERT + (1 - redness) * _WARM, opacity)
+        canvas.tint(last[1])
 
     def draw(self, frame: Frame, moment: Moment | None) -> Canvas:
         canvas = frame.canvas()

@@ -37,6 +37,14 @@ class Normality(nn.Module):
         """(N + 2·reach, C, h, w) -> heat (N, h, w), on any scale. Higher is less normal."""
         raise NotImplementedError
 
+    def assess(self, described: Tensor) -> Tensor:
+        """The part of `forward` that takes each frame alone. Split off, it runs once a frame, and on all threads."""
+        return described
+
+    def judge(self, assessed: Tensor) -> Tensor:
+        """The rest of `forward`."""
+        return self(assessed)
+
     def learn(self, footage: NormalFootage) -> None:
         raise NotImplementedError
 

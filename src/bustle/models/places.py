@@ -40,9 +40,20 @@ class Places(Normality):
         return cells.describe(frames, flow)
 
     def forward(self, described: Tensor) -> Tensor:
+        return self.judge(self.assess(described))
+
+    def assess(self, described: Tensor) -> Tensor:
+        """(N, 6, h, w): velocity, strangeness of look, texture, how surely it moves, and oddness of direction."""
+        looks, moving = self._looks(described)
+        odd = self.oddness.gather(0, cells.direction_of(described)) * moving
+        odd = F.max_pool2d(odd * (self._pace(described) / 0.3).clamp(max=1).square(), 3, 1, 1)
+        maps = torch.stack([self.look(looks) * moving, described[:, TEXTURE][:, 0], moving, odd], 1)
+        return torch.cat([described[:, VELOCITY], maps], 1)
+
+    def judge(self, assessed: Tensor) -> Tensor:
         """The map shows the strongest cue at each place, and its peak is the weighted sum of the cues' peaks."""
         middle, spread = self.usual[:, None, :, None, None]
-        cues = (self._cues(described) - middle) / spread * described.new_tensor(self._weights)[:, None, None]
+        cues = (self._cues(assessed) - middle) / spread * assessed.new_tensor(self._weights)[:, None, None]
         peaks, (speed, direction, look) = cues.amax((2, 3), keepdim=True), cues.unbind(1)
         # An ordinary direction is the least that there is, so it must not light up the empty ground.
         heat = torch.maximum(torch.maximum(speed, look), torch.where(direction > 0.1, direction, _COLD))
@@ -59,24 +70,20 @@ class Places(Normality):
         upright = cells.box_means(looks, 5, 3)  # As a person is.
         return upright.permute(0, 2, 3, 1), moving
 
-    def _cues(self, described: Tensor) -> Tensor:
+    def _cues(self, assessed: Tensor) -> Tensor:
         """Speed, direction and look (N, 3, h, w), without the border."""
-        looks, moving = self._looks(described)
-        followed = torch.cat([described[:, VELOCITY], (self.look(looks) * moving)[:, None]], 1)
-        steady = cells.along_tracks(followed, self.reach)
-        texture = described[self.reach : -self.reach, TEXTURE][:, 0]
-        trust = texture / (texture + 0.2) * (F.avg_pool2d(moving[self.reach : -self.reach], 3, 1, 1) + 0.5) / 1.5
+        steady = cells.along_tracks(assessed[:, :3], self.reach)
+        texture, moving = assessed[self.reach : -self.reach, 3:5].unbind(1)
+        trust = texture / (texture + 0.2) * (F.avg_pool2d(moving, 3, 1, 1) + 0.5) / 1.5
         speed = (self._pace(steady) * trust + 0.013).log()
-        cues = torch.stack([speed, self._against(described, moving), (steady[:, 2].relu() + 0.5).log()], 1)
+        cues = torch.stack([speed, self._against(assessed[:, 5]), (steady[:, 2].relu() + 0.5).log()], 1)
         return cues[..., _BORDER:-_BORDER, _BORDER:-_BORDER]
 
     def _pace(self, velocity: Tensor) -> Tensor:
         return cells.speed_of(velocity) / (self.brisk.gather(0, cells.direction_of(velocity)) + 0.04)
 
-    def _against(self, described: Tensor, moving: Tensor) -> Tensor:
+    def _against(self, odd: Tensor) -> Tensor:
         """Not along tracks: that of someone who goes against a crowd is soon swept away with it."""
-        odd = self.oddness.gather(0, cells.direction_of(described)) * moving
-        odd = F.max_pool2d(odd * (self._pace(described) / 0.3).clamp(max=1).square(), 3, 1, 1)
         count = len(odd) - 2 * self.reach
         around = torch.stack([odd[self.reach + step :][:count] for step in range(-2, 3)])
         steady = (around.sum(0) - around.amax(0)) / 4
@@ -86,7 +93,7 @@ class Places(Normality):
         self._learn_motion(footage)
         looks = (self._looks(chunk[self.reach : -self.reach]) for chunk in footage.chunks(_SAMPLE))
         self.look.fit((look.flatten(0, 2), moving.flatten().square()) for look, moving in looks)
-        peaks = torch.cat([self._cues(chunk).amax((2, 3)) for chunk in footage.chunks(_SAMPLE)])
+        peaks = torch.cat([self._cues(self.assess(chunk)).amax((2, 3)) for chunk in footage.chunks(_SAMPLE)])
         # A mostly empty scene must not set the scale, or every passer-by would stand out alike.
         busy = peaks[:, 0] >= min(math.log(0.27), float(peaks[:, 0].quantile(0.9)))
         spread = torch.maximum(peaks[busy].std(0, correction=0), peaks.new_tensor([0.08, 0.2, 0.08]))

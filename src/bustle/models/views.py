@@ -21,6 +21,10 @@ def _grey(rgb: Tensor) -> Tensor:
     return rgb.float() @ torch.tensor(_LUMA)
 
 
+def halved_greys(snippets: Tensor) -> np.ndarray:
+    return F.avg_pool2d(_grey(snippets), 2).round().to(torch.uint8).numpy()
+
+
 class ClipViews(nn.Module):
     """Snippets spread over a clip -> (5, D): its look, the look of what moves, and three views of the motion."""
 
@@ -40,8 +44,7 @@ class ClipViews(nn.Module):
     @staticmethod
     def flow_of(snippets: Tensor) -> Tensor:
         """TV-L1 at half the size: (snippets, 4, S/2, S/2, 2)."""
-        halved = F.avg_pool2d(_grey(snippets), 2).round().to(torch.uint8).numpy()
-        return torch.from_numpy(np.stack([tvl1(frames, threads=1) for frames in halved]))
+        return torch.from_numpy(np.stack([tvl1(frames, threads=1) for frames in halved_greys(snippets)]))
 
     @staticmethod
     def combine(views: Tensor, weights: Tensor) -> Tensor:

@@ -25,6 +25,14 @@ class Patch:
         self.planes = [np.rint(plane).astype(np.uint8) for plane in (yuv[..., 0], halved[..., 1], halved[..., 2])]
 
 
+class Tint:
+    """A coarse map of colours (h, w, 3), with their opacities from 0 to 1."""
+
+    def __init__(self, rgb: np.ndarray, opacity: np.ndarray) -> None:
+        self.opacity = opacity.astype(np.float32)
+        self.planes = np.ascontiguousarray(np.moveaxis(_yuv(rgb), 2, 0) * opacity, np.float32)
+
+
 @kernel
 def _between(pixel: int, pixels: int, cells: int) -> tuple[int, int, np.float32]:
     """The two cells around a pixel, and the second one's weight."""
@@ -37,15 +45,27 @@ def _blend(plane: np.ndarray, values: np.ndarray, opacity: np.ndarray) -> None:
     """`values` have been multiplied by `opacity`. Both are stretched bilinearly."""
     (height, width), (rows, columns) = plane.shape, opacity.shape
     kept, added = np.empty((rows, width), np.float32), np.empty((rows, width), np.float32)
+    lefts, rights, fars = np.empty(width, np.uint32), np.empty(width, np.uint32), np.empty(width, np.float32)
     for x in range(width):
-        left, right, far = _between(x, width, columns)
-        for row in range(rows):
-            kept[row, x] = 1 - opacity[row, left] - far * (opacity[row, right] - opacity[row, left])
-            added[row, x] = 0.5 + values[row, left] + far * (values[row, right] - values[row, left])
+        lefts[x], rights[x], fars[x] = _between(x, width, columns)
+    # Most of a map is clear, so each row is worked on only from its first tinted pixel to its last.
+    starts, stops = np.full(rows, width), np.zeros(rows, np.int64)
+    for row in range(rows):
+        kept[row], added[row] = 1, 0.5
+        for column in range(columns):
+            if opacity[row, column]:
+                starts[row] = min(starts[row], max((column - 1) * width // columns, 0))
+                stops[row] = min((column + 2) * width // columns + 1, width)
+        for x in range(starts[row], stops[row]):
+            left, right, far = lefts[x], rights[x], fars[x]
+            kept[row, x] -= opacity[row, left] + far * (opacity[row, right] - opacity[row, left])
+            added[row, x] += values[row, left] + far * (values[row, right] - values[row, left])
     for y in range(height):
         top, bottom, far = _between(y, height, rows)
-        line, a, b, c, d = plane[y], kept[top], kept[bottom], added[top], added[bottom]
-        for x in range(width):
+        start, stop = min(starts[top], starts[bottom]), max(stops[top], stops[bottom])
+        line, a, b = plane[y, start:stop], kept[top, start:], kept[bottom, start:]
+        c, d = added[top, start:], added[bottom, start:]
+        for x in range(len(line)):
             line[x] = np.int32(np.float32(line[x]) * (a[x] + far * (b[x] - a[x])) + c[x] + far * (d[x] - c[x]))
 
 
@@ -79,7 +99,7 @@ class Canvas:
             for part, value in zip(self._parts(*side), yuv, strict=True):
                 part[:] = value
 
-    def tint(self, rgb: np.ndarray, opacity: np.ndarray) -> None:
-        """Stretch a coarse map of colours (h, w, 3) and their opacities, from 0 to 1, over the whole picture."""
-        for plane, values in zip(self._planes, np.moveaxis(_yuv(rgb), 2, 0), strict=True):
-            _blend(plane, values * opacity, opacity)
+    def tint(self, tint: Tint) -> None:
+        """It is stretched over the whole picture."""
+        for plane, values in zip(self._planes, tint.planes, strict=True):
+            _blend(plane, values, tint.opacity)

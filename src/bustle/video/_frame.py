@@ -70,8 +70,14 @@ class Frame:
 
 def crop(rgb: np.ndarray, box_xywh: Box, shape: tuple[int, int] | None = None) -> np.ndarray:
     (height, width, _), (x, y, w, h) = rgb.shape, box_xywh
-    part = np.ascontiguousarray(rgb[_span(y, h, height), _span(x, w, width)])
-    return _convert(av.VideoFrame.from_ndarray(part, format="rgb24"), shape) if shape else part
+    part = rgb[_span(y, h, height), _span(x, w, width)]
+    if shape:
+        import torch  # From RGB to RGB, it is three times as fast as FFmpeg's scaler.
+
+        batch = torch.from_numpy(part).movedim(2, 0)[None]
+        scaled = torch.nn.functional.interpolate(batch, shape, mode="bilinear", antialias=True)
+        part = scaled[0].movedim(0, 2).numpy()
+    return np.ascontiguousarray(part)
 
 
 def with_even_sides(rgb: np.ndarray) -> av.VideoFrame:

@@ -60,15 +60,17 @@ class Detector(Watcher):
         self.device = "cpu" if self.model.flow else device
         self.model.to(self.device)
 
-    def _describe(self, frames: Tensor, flow: Tensor | None) -> Tensor:
-        return self.model.describe(frames.to(self.device, non_blocking=self.device == "cuda"), flow)
-
-    def chunks(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[list[Described]]:
-        """Descriptions, as many at a time as the model's forward pass takes."""
+    def chunks(self, frames: Iterable["Frame"], viewing: Viewing, *, assess: bool = False) -> Iterator[list[Described]]:
+        """Descriptions, as many at a time as the model's forward pass takes; or their assessments."""
         model, chunk = self.model, LIVE_CHUNK if viewing.live else CHUNK
+
+        def describe(grey: Tensor, flow: Tensor | None) -> Tensor:
+            values = model.describe(grey.to(self.device, non_blocking=self.device == "cuda"), flow)
+            return model.assess(values) if assess else values
+
         described = self.sampling.described(
             frames,
-            self._describe,
+            describe,
             history=model.history,
             flow=model.flow,
             chunk=chunk,
@@ -78,9 +80,9 @@ class Detector(Watcher):
         return with_context(described, model.reach, 1 if viewing.live else chunk)
 
     def _heat(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[tuple[float, float, np.ndarray, float]]:
-        for chunk in self.chunks(frames, viewing):
+        for chunk in self.chunks(frames, viewing, assess=True):
             with torch.no_grad():
-                maps = self.model(torch.stack([one.values for one in chunk])).cpu().double().numpy()
+                maps = self.model.judge(torch.stack([one.values for one in chunk])).cpu().double().numpy()
             for one, heat in zip(chunk[self.model.reach :], maps, strict=False):
                 yield one.start, one.end, heat, float(heat.max())
 
