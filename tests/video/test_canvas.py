@@ -22,7 +22,9 @@ def shown(canvas):
     return canvas.picture().to_ndarray(format="rgb24").astype(int)
 
 
-@pytest.mark.parametrize(("space", "extent"), [("ITU601", "MPEG"), ("ITU709", "MPEG"), ("ITU709", "JPEG")])
+@pytest.mark.parametrize(
+    ("space", "extent"), [("ITU601", "MPEG"), ("ITU709", "MPEG"), ("ITU709", "JPEG"), ("SMPTE240M", "MPEG")]
+)
 def test_colours_survive_from_any_source_to_the_written_file(space, extent, tmp_path):
     frame = plain(colour=(40, 200, 90))
     coded = frame._picture.reformat(format="yuv420p", dst_colorspace=space, dst_color_range=extent)

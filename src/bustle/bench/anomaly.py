@@ -12,6 +12,7 @@ from bustle.bench.common import Row, Setting, one_core, peer, seconds
 from bustle.bench.middlebury import middlebury_pairs
 from bustle.data.manifest import recording
 from bustle.flow import lucas_kanade
+from bustle.models import cells
 from bustle.parallel import cores, one_torch_thread
 from bustle.tasks.anomaly.detector import Detector
 from bustle.tasks.anomaly.learn import learn
@@ -87,7 +88,8 @@ def plain_loop(detector: Detector, path: Path, flow: Flow) -> np.ndarray:
                     model.describe(torch.from_numpy(np.stack(greys)), torch.from_numpy(flow(*greys))[None])
                 )
             if len(described) == described.maxlen:
-                peaks.append(float(model(torch.cat(list(described))).max()))
+                with cells.plainly():
+                    peaks.append(float(model(torch.cat(list(described))).max()))
     return np.array(peaks)
 
 

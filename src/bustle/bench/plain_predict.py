@@ -72,11 +72,11 @@ def _by_frame(detector: Detector, frames: Iterator[Frame], opencv: bool) -> Iter
     model, sampling = detector.model, detector.sampling
     described, heats = deque[Any](maxlen=2 * model.reach + 1), deque[Any](maxlen=2 * detector.smoothing + 1)
     for (before, _), (frame, end) in itertools.pairwise(sampling.kept(frames)):
-        with torch.inference_mode():
+        with torch.inference_mode(), cells.plainly():
             grey, flow = sampling.inputs([before, frame], flow=None if opencv else model.flow)
             if opencv:
                 flow = torch.from_numpy(peer("cv2").optflow.calcOpticalFlowSparseToDense(*grey.numpy())[None])
-            values = cells.describe(grey, flow, plainly=True)
+            values = cells.describe(grey, flow)
             described.append((frame.time, end, values))
             if len(described) == described.maxlen:
                 heat = model(torch.cat([one[2] for one in described]))[0].numpy()

@@ -1,24 +1,42 @@
 """Motion and look on a grid of small cells, and following a cell's content through time."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import reduce
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from bustle.models._cell_sums import cell_means
+from bustle.models._cell_kernels import box_sums, cell_means, track_means
 
 CELL = 4  # Pixels.
 DIRECTIONS = 16
 # The channels of a description.
 VELOCITY, TEXTURE, CHANGE, GREY, EDGES = slice(0, 2), slice(2, 3), slice(3, 4), slice(4, 5), slice(5, 9)
+_PLAINLY = ContextVar("plainly", default=False)
 
 
-def describe(frames: Tensor, flow: Tensor | None, *, plainly: bool = False) -> Tensor:
+@contextmanager
+def plainly() -> Iterator[None]:
+    """Within it, this thread takes the plain PyTorch forms, as an export does."""
+    token = _PLAINLY.set(True)
+    try:
+        yield
+    finally:
+        _PLAINLY.reset(token)
+
+
+def _is_plain() -> bool:
+    return torch.compiler.is_exporting() or _PLAINLY.get()
+
+
+def describe(frames: Tensor, flow: Tensor | None) -> Tensor:
     """uint8 grey (T, H, W) and flow (T-1, H, W, 2) -> (T-1, 9, H/4, W/4)."""
     assert flow is not None
-    if plainly or torch.compiler.is_exporting():
+    if _is_plain():
         means = plain_means(frames, flow)
     else:
         means = torch.from_numpy(cell_means(frames.contiguous().numpy(), flow.contiguous().numpy(), CELL))
@@ -28,7 +46,7 @@ def describe(frames: Tensor, flow: Tensor | None, *, plainly: bool = False) -> T
 
 
 def plain_means(frames: Tensor, flow: Tensor) -> Tensor:
-    """Each cell's mean of each channel, with the velocity weighted by the texture. This form can be exported."""
+    """Each cell's mean of each channel, with the velocity weighted by the texture."""
     grey = frames[:, None].float()
     padded = F.pad(grey[:-1], (1, 1, 1, 1), mode="replicate")
     dx, dy = (padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]) / 2, (padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]) / 2
@@ -46,14 +64,21 @@ def _means_of(plane: Tensor) -> Tensor:
 
 
 def box_means(values: Tensor, rows: int, columns: int) -> Tensor:
-    """Over the cells around each, of those that exist. Sums of shifted maps are several times as fast as pooling."""
+    """Over the cells around each, of those that exist."""
 
     def sums(of: Tensor) -> Tensor:
-        (height, width), padded = of.shape[-2:], F.pad(of, (columns // 2,) * 2 + (rows // 2,) * 2)
-        down = reduce(torch.add, (padded[..., y : y + height, :] for y in range(rows)))
-        return reduce(torch.add, (down[..., x : x + width] for x in range(columns)))
+        if _is_plain():
+            return plain_box_sums(of, rows, columns)
+        return torch.from_numpy(box_sums(of.flatten(0, 1).contiguous().numpy(), rows, columns)).view(of.shape)
 
     return sums(values) / sums(torch.ones_like(values[:1, :1]))
+
+
+def plain_box_sums(values: Tensor, rows: int, columns: int) -> Tensor:
+    """Sums of shifted maps are several times as fast as pooling."""
+    (height, width), padded = values.shape[-2:], F.pad(values, (columns // 2,) * 2 + (rows // 2,) * 2)
+    down = reduce(torch.add, (padded[..., y : y + height, :] for y in range(rows)))
+    return reduce(torch.add, (down[..., x : x + width] for x in range(columns)))
 
 
 def speed_of(velocity: Tensor) -> Tensor:
@@ -73,6 +98,13 @@ def along_tracks(values: Tensor, reach: int) -> Tensor:
     The first two channels are the velocity. The highest and the lowest value are dropped, so that one corrupt
     or repeated frame changes nothing.
     """
+    if _is_plain() or min(values.shape[2:]) < 2:
+        return plain_tracks(values, reach)
+    means = track_means(values.flatten(2).contiguous().numpy(), values.shape[3], reach, CELL)
+    return torch.from_numpy(means).unflatten(2, values.shape[2:])
+
+
+def plain_tracks(values: Tensor, reach: int) -> Tensor:
     count, (height, width) = len(values) - 2 * reach, values.shape[2:]
     across, down = ((torch.arange(n, device=values.device) + 0.5) * 2 / n - 1 for n in (width, height))
     places = torch.stack(torch.meshgrid(across, down, indexing="xy"), -1)

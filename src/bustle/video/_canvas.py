@@ -6,7 +6,7 @@ import numpy as np
 from bustle.compiled import kernel
 
 Colour = tuple[int, int, int]
-# BT.601 with limited range.
+# BT.601 with limited range. On a picture in BT.709, what is drawn is a shade off, which spares converting it.
 _FROM_RGB = np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112], [112, -93.786, -18.214]]).T / 255
 _BLACK = np.array([16, 128, 128])
 
@@ -74,13 +74,16 @@ class Canvas:
 
     def __init__(self, picture: av.VideoFrame) -> None:
         self.height, self.width = picture.height, picture.width
+        self._colorspace = picture.colorspace
         self._pixels = np.empty((self.height * 3 // 2, self.width), np.uint8)
         self._planes = [self._pixels[: self.height], *self._pixels[self.height :].reshape(2, self.height // 2, -1)]
         for own, plane in zip(self._planes, picture.planes, strict=True):
             own[:] = np.ndarray(own.shape, np.uint8, memoryview(plane), strides=(plane.line_size, 1))
 
     def picture(self) -> av.VideoFrame:
-        return av.VideoFrame.from_numpy_buffer(self._pixels, format="yuv420p")
+        picture = av.VideoFrame.from_numpy_buffer(self._pixels, format="yuv420p")
+        picture.colorspace = self._colorspace
+        return picture
 
     def _parts(self, left: float, top: float, right: float, bottom: float) -> list[np.ndarray]:
         """Of each plane, on the grid of the colour planes."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bustle.video._canvas import Canvas
 
 _SMOOTH = "AREA"
+_USUAL_SPACES = 1, 2, 5, 6  # BT.709, unspecified, and BT.601 under its two names.
 
 Box = tuple[float, float, float, float]
 
@@ -41,7 +42,7 @@ class Frame:
         """uint8 (H, W), written to `out` if that is given."""
         picture, shape = self._picture, shape or self.shape
         out = np.empty(shape, np.uint8) if out is None else out
-        if picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG and _is_shown_as(picture, shape):
+        if _is_usual_yuv(picture) and _is_shown_as(picture, shape):
             from bustle.video._luma import to_full_range
 
             to_full_range(np.frombuffer(memoryview(luma := picture.planes[0]), np.uint8), luma.line_size, out)
@@ -56,6 +57,8 @@ class Frame:
         picture = self._picture
         if picture.height % 2 or picture.width % 2 or not _is_shown_as(picture, self.shape):
             picture = with_even_sides(self.rgb())
+        elif _is_canvas_like(picture):
+            return Canvas(picture)
         scaler = _scaler(threading.get_ident(), picture.width, picture.height, "canvas")
         return Canvas(
             scaler.reformat(
@@ -111,6 +114,14 @@ def _is_mirrored(picture: av.VideoFrame) -> bool:
 
 def _is_shown_as(picture: av.VideoFrame, shape: tuple[int, int]) -> bool:
     return (picture.height, picture.width) == tuple(shape) and not _quarter_turns(picture)
+
+
+def _is_usual_yuv(picture: av.VideoFrame) -> bool:
+    return picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG
+
+
+def _is_canvas_like(picture: av.VideoFrame) -> bool:
+    return _is_usual_yuv(picture) and picture.colorspace in _USUAL_SPACES
 
 
 def _convert(picture: av.VideoFrame, shape: tuple[int, int], layout: str = "rgb24") -> np.ndarray:

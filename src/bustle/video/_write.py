@@ -46,7 +46,10 @@ def write(
             options={"crf": str(crf)} | (QUICK if quick else {"preset": "veryfast"}),
         )
         stream.height, stream.width, stream.pix_fmt = first.height, first.width, "yuv420p"
-        stream.codec_context.colorspace = Colorspace.ITU601  # Or players would take a large picture for BT.709.
+        # Always named, or players would take a large picture for BT.709.
+        stream.codec_context.colorspace = (
+            first.colorspace if first.colorspace == Colorspace.ITU709 else Colorspace.ITU601
+        )
         # A fixed number gives the same bytes on any number of cores.
         stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", 4 if quick else 1
         for picture in itertools.chain([first], pictures):
