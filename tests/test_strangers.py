@@ -74,6 +74,11 @@ def test_no_command_runs_a_target_or_a_pickle(bustle, run, tmp_path, words):
         ({"loss": {"_target_": ["os.mkdir"]}}, "is damaged"),
         ({"classes": ["a", "b", "c"]}, "is damaged"),
         ({"clip": None}, "is damaged"),
+        ({"model": {"_target_": "bustle.models.aim.AIM", "width": 1e6}}, "far larger than its weights"),
+        (
+            {"model": {"_target_": "bustle.models.views.LinearOverViews"}, "input_shape": [10**6, 10**6]},
+            "far larger than its weights",
+        ),
     ],
 )
 def test_weights_are_not_taken_on_trust(run, trusted, changes, message):

@@ -162,7 +162,7 @@ def test_two_cameras_from_the_command_line_until_ctrl_c(bustle, run, tmp_path):
         command = [sys.executable, "-m", "bustle", *words, "--record", "--frozen-after", "1"]
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         try:
-            wait_for(lambda: len(list(out.glob("recordings/*"))) or process.poll() is not None, 120)
+            wait_for(lambda: len(list(out.glob("recordings/*"))) > 1 or process.poll() is not None, 120)
             gate.step, yard.step, began = (1, 0), (0, 0), time.time()
             wait_for(lambda: {("start", "slide"), ("start", "video_frozen")} <= set(said(out)))
             process.send_signal(signal.SIGINT)

@@ -1,7 +1,9 @@
 """Each fused layer against PyTorch's own in float64, with the CPU's kernels and with the GPU's."""
 
 import copy
+import sys
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -20,6 +22,13 @@ from bustle.models.i3d import I3D
 from bustle.models.layers import MaxPool
 from bustle.models.x3d import x3d
 from bustle.tasks.machine import place
+
+
+@pytest.fixture(scope="module", autouse=True)
+def however_small():
+    """Or the small strided layers here would go to PyTorch, and be compared with themselves."""
+    with patch.object(sys.modules["bustle.models.fused.cpu.convolution"], "FEW_PLACES", 0):
+        yield
 
 
 @pytest.fixture(params=["cpu", "cuda"])

@@ -79,11 +79,14 @@ def test_rotation_is_applied_as_opencv_applies_it(tmp_path, degrees):
     assert np.abs(video.read(path)[0].astype(int) - shown).mean() < 2
 
 
-@pytest.mark.parametrize("turns", [0, 1, 3])
+@pytest.mark.parametrize("turns", [0, 1, 2, 3])
 def test_a_mirror_tag_is_not_taken_for_a_rotation(tmp_path, turns):
     image = texture(0, 32, 48)
     path = encode(tmp_path / "a.mp4", [image], prepare=lambda _, s: s.set_display_rotation(90 * turns, hflip=True))
     assert np.abs(video.read(path)[0].astype(int) - np.rot90(image, turns)[:, ::-1]).mean() < 5
+    frame = next(video.decode(path))
+    assert np.abs(frame.grey().astype(int) - cv2.cvtColor(frame.rgb(), cv2.COLOR_RGB2GRAY)).mean() < 3
+    assert np.abs(frame.canvas().picture().to_ndarray(format="rgb24").astype(int) - frame.rgb()).mean() < 5
 
 
 def test_non_square_pixels_are_stretched(tmp_path):

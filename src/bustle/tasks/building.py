@@ -1,13 +1,19 @@
 """Making networks and losses from their specs."""
 
 import inspect
+from pathlib import Path
 from typing import Any
 
+import torch
 from hydra.utils import get_object, instantiate
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from bustle.errors import BustleError, unknown
 from bustle.tasks.recipe import Spec
+
+_MAKERS = {torch.empty, torch.zeros, torch.ones, torch.full, torch.eye, torch.rand, torch.randn, torch.arange}
+_SPARE_BYTES = 1 << 30  # For layers that a network makes and then drops, such as a backbone's classifier.
 
 
 def parameters_of(spec: Spec) -> dict[str, inspect.Parameter]:
@@ -24,6 +30,22 @@ def check_options(group: str, spec: Spec) -> None:
         for name in spec:
             if not name.startswith("_") and name not in taken:
                 raise unknown("option", f"{group}.{name}", [f"{group}.{known}" for known in taken])
+
+
+class SizedBy(TorchFunctionMode):
+    """Refuses to make much more than a weights file holds, since its header may ask for any size."""
+
+    def __init__(self, weights: Path) -> None:
+        super().__init__()
+        self._weights, self._bytes_left = weights, 2 * weights.stat().st_size + _SPARE_BYTES
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func in _MAKERS:
+            self._bytes_left -= func(*args, **kwargs | {"device": "meta"}).nbytes
+            if self._bytes_left < 0:
+                raise BustleError(f"{self._weights} describes a network that is far larger than its weights.")
+        return func(*args, **kwargs)
 
 
 def build(spec: Spec, **facts: Any) -> nn.Module:

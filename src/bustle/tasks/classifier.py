@@ -20,7 +20,7 @@ from bustle.losses import class_scores
 from bustle.people.rules import Rules
 from bustle.tasks.anomaly.sampling import Sampling
 from bustle.tasks.anomaly.vectors import VectorBlueprint
-from bustle.tasks.building import build
+from bustle.tasks.building import SizedBy, build
 from bustle.tasks.clip import Blueprint, Pace
 from bustle.tasks.encoder import FrozenEncoder
 from bustle.tasks.group.blueprint import BagBlueprint, GroupBlueprint
@@ -112,6 +112,7 @@ class Classifier:
         sampling = Sampling(**about["sampling"]) if "sampling" in about else None
         parts = about["classes"], about["modality"], form, about["model"], about["loss"], encoder
         blueprint = _blueprint(people, sampling, *parts, Pace(**about["pace"]))
-        classifier = cls(blueprint, about["input_shape"])
+        with SizedBy(path):
+            classifier = cls(blueprint, about["input_shape"])
         classifier._modules().load_state_dict(load_file(path))
         return classifier

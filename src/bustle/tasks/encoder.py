@@ -10,7 +10,7 @@ from torch import nn
 
 from bustle.data.cache import content_key, entry_path, key_of
 from bustle.files import atomic
-from bustle.tasks.building import build
+from bustle.tasks.building import SizedBy, build
 from bustle.tasks.code_key import code_key
 from bustle.tasks.recipe import Spec
 
@@ -45,7 +45,8 @@ class FrozenEncoder:
     def load(self, device: str, *, fold: bool = True) -> nn.Module:
         from bustle.models.backbone import Backbone
 
-        module = build(self.spec, pretrained=False)
+        with SizedBy(self.weights):
+            module = build(self.spec, pretrained=False)
         module.load_state_dict(load_file(self.weights))
         for part in list(module.eval().modules()):
             if fold and isinstance(part, Backbone):

@@ -107,13 +107,14 @@ def _quarter_turns(picture: av.VideoFrame) -> int:
 
 def _is_mirrored(picture: av.VideoFrame) -> bool:
     """`rotation` reads a left-right mirror as half a turn. `side_data` would tie the picture into a cycle."""
-    matrix = SideDataContainer(picture)["DISPLAYMATRIX"]  # type: ignore[call-arg]
+    if (matrix := SideDataContainer(picture).get("DISPLAYMATRIX")) is None:  # type: ignore[call-arg]
+        return False
     a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
     return a * d < b * c
 
 
 def _is_shown_as(picture: av.VideoFrame, shape: tuple[int, int]) -> bool:
-    return (picture.height, picture.width) == tuple(shape) and not _quarter_turns(picture)
+    return (picture.height, picture.width) == tuple(shape) and not (_quarter_turns(picture) or _is_mirrored(picture))
 
 
 def _is_usual_yuv(picture: av.VideoFrame) -> bool:
@@ -130,7 +131,7 @@ def _convert(picture: av.VideoFrame, shape: tuple[int, int], layout: str = "rgb2
     scaler = _scaler(threading.get_ident(), picture.width, picture.height, width, height, layout)
     scaled = scaler.reformat(picture, width, height, layout, interpolation=_SMOOTH, threads=1)
     pixels = scaled.to_ndarray()
-    return np.ascontiguousarray(np.rot90(pixels[::-1] if turns and _is_mirrored(picture) else pixels, turns))
+    return np.ascontiguousarray(np.rot90(pixels[::-1] if _is_mirrored(picture) else pixels, turns))
 
 
 def shown_shape(picture: av.VideoFrame, pixel_aspect: float) -> tuple[int, int]:

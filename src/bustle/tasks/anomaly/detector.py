@@ -14,7 +14,7 @@ from bustle.data.manifest import ABNORMAL, NORMAL
 from bustle.errors import BustleError
 from bustle.models.normality import Normality
 from bustle.tasks.anomaly.sampling import Described, Sampling
-from bustle.tasks.building import build
+from bustle.tasks.building import SizedBy, build
 from bustle.tasks.recipe import Spec
 from bustle.tasks.watch import Finding, Moment, Viewing, Watcher, with_context
 from bustle.tasks.weights import write_weights
@@ -108,7 +108,8 @@ class Detector(Watcher):
 
     @classmethod
     def load(cls, path: Path, about: dict[str, Any], device: str) -> "Detector":
-        detector = cls(about["model"], Sampling(**about["sampling"]), about["smoothing"], device, pretrained=False)
+        with SizedBy(path):
+            detector = cls(about["model"], Sampling(**about["sampling"]), about["smoothing"], device, pretrained=False)
         detector.model.load_state_dict(load_file(path))
         detector.calibration = Calibration(**about["calibration"])
         return detector

@@ -15,6 +15,9 @@ from bustle.models.fused.cpu.vectors import clear, floats
 from bustle.models.fused.cpu.winograd import Reach, reaches_of
 from bustle.models.fused.volumes import OCTET, dense
 
+# For each input channel, and each clip. A strided layer under both saves less than Winograd's transforms cost.
+FEW_WEIGHTS, FEW_PLACES = 1000, 20_000
+
 
 @serial
 def _join_frame(index: int, y: int, x: int, inputs: int, size: tuple[int, ...], reaches: tuple[Reach, ...]) -> None:
@@ -64,6 +67,8 @@ class Convolution(nn.Conv3d):
         reaches = reaches_of(self, x)
         if x.ndim != 5 or x.shape[1] != inputs or x.shape[2:].numel() < 2 or min(r.outputs for r in reaches) < 1:
             return super().forward(x)  # Too small to matter, or a fault that PyTorch names.
+        if max(self.stride[1:]) > 1 and weight.numel() // inputs < FEW_WEIGHTS and x.shape[2:].numel() < FEW_PLACES:
+            return super().forward(x)
         if inputs < OCTET and max(self.dilation) == 1 and not x.requires_grad:
             (x, weight), reaches = _with_phases_as_channels(x, weight, reaches), tuple(r.joined for r in reaches)
         x = _padded(x, 0, -x.shape[1] % OCTET)
