@@ -32,6 +32,12 @@ AIM = {"_target_": "bustle.models.aim.AIM", "width": 0.1, "dropout": 0.2}
 SEPARATION = {"_target_": "bustle.losses.SeparationLoss"}
 BLUEPRINT = Blueprint(["across", "down"], "flow", ClipFormat(32, None, 4, None, 28), AIM, SEPARATION)
 TRAINING = Training(epochs=4, batch=8, optimizer="adamw", lr=0.005)
+FLAT = replace(BLUEPRINT, model={"_target_": f"{__name__}.in_two_dimensions"})
+
+
+def in_two_dimensions(*, classes, channels):
+    body = nn.Conv2d(channels, 8, 3), nn.BatchNorm2d(8), nn.ReLU()
+    return nn.Sequential(nn.Flatten(2, 3), *body, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, classes))
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +137,7 @@ def test_resuming_starts_from_the_last_epoch_and_remembers_the_best(train, tmp_p
 
 
 def test_a_resumed_run_keeps_its_first_choices_but_for_those_that_the_user_changes(train, tmp_path):
-    settings = {"training": replace(TRAINING, epochs=1), "parts": {"train": "01", "test": "7"}}
+    settings = {"blueprint": FLAT, "training": replace(TRAINING, epochs=1), "parts": {"train": "01", "test": "7"}}
     train(tmp_path, **settings, step_batch=6, precision="bfloat16")
     resumed = train(tmp_path, **settings, step_batch=4).machine
     assert (resumed.step_batch, resumed.precision) == (4, "bfloat16")
@@ -217,7 +223,17 @@ def test_a_network_without_a_twin_is_compiled_on_request(monkeypatch):
 
 
 def test_training_in_bfloat16(train, tmp_path):
-    assert accuracy(train(tmp_path, training=replace(TRAINING, epochs=12, batch=14), precision="bfloat16")) > 0.9
+    assert accuracy(train(tmp_path, FLAT, replace(TRAINING, epochs=12, batch=14, lr=0.05), precision="bfloat16")) > 0.9
+
+
+def test_a_cpu_trains_3d_networks_in_float32_only(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    suit = partial(
+        machine.suit, network=without_batch_norm(classes=2, channels=2), two_inputs=torch.ones(2, 2, 4, 8, 8)
+    )
+    assert suit(MachineWishes("cpu"), batch=2).precision == "float32"
+    with pytest.raises(BustleError, match="wrong gradients"):
+        machine.suit(MachineWishes("cpu", precision="bfloat16"), *given)
 
 
 def test_a_loss_that_turns_nan_stops_the_run(train, tmp_path):

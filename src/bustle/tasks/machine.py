@@ -59,15 +59,17 @@ def choose_threads(wishes: MachineWishes) -> int:
     return wishes.threads or max(min(cores(), psutil.cpu_count(logical=False) or cores()) // wishes.devices, 1)
 
 
-def _choose_precision(device: str, network: nn.Module) -> str:
-    convolutions = [module for module in network.modules() if isinstance(module, nn.Conv3d | nn.Conv2d)]
-    if not convolutions:
-        return "float32"
-    if device == "cuda":
+def _choose_precision(wished: str | None, device: str, network: nn.Module) -> str:
+    layers = list(network.modules())
+    # With AVX-512, oneDNN's bfloat16 weight gradient is garbage for some volumes of few frames.
+    if device == "cpu" and wished not in (None, "float32") and any(isinstance(one, nn.Conv3d) for one in layers):
+        raise BustleError(
+            f"machine.precision is {wished}, in which PyTorch's 3D convolutions on a CPU can give wrong gradients. "
+            "Use float32."
+        )
+    if wished is None and device == "cuda" and any(isinstance(one, nn.Conv3d | nn.Conv2d) for one in layers):
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
-    # A CPU gains only with bfloat16 instructions, and even then not on depthwise convolutions.
-    native = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return "bfloat16" if native and all(conv.groups == 1 for conv in convolutions) else "float32"
+    return wished or "float32"
 
 
 def place(network: nn.Module, device: str) -> nn.Module:
@@ -109,7 +111,7 @@ def suit(wishes: MachineWishes, network: nn.Module, two_inputs: Tensor, batch: i
     # On a CPU, loading is a small share of a step and the cores are better spent on the network.
     spare = 0 if device == "cpu" else min(max(cores() // wishes.devices - 1, 0), 12)
     workers = spare if wishes.workers is None else wishes.workers
-    precision = wishes.precision or _choose_precision(device, network)
+    precision = _choose_precision(wishes.precision, device, network)
     machine = Machine(device, precision, choose_threads(wishes), workers, batch, devices=wishes.devices)
     fits = wishes.step_batch
     if fits is None:
