@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.core.registry import cpu_target
 
 # None of these changes a value. Given leave to reorder or fuse, LLVM rounds each copy of a kernel in its own way,
 # and the process that compiles it runs another copy than those that load it.
 EXACT = ("nnan", "ninf", "nsz")
+CPU_FEATURES = {name[1:] for name in cpu_target.target_context.codegen().magic_tuple()[2].split(",") if name[:1] == "+"}
 
 
 @cache

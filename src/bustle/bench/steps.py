@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba import prange
 from torch import Tensor, nn
 
 from bustle.bench.common import Row, Setting, seconds
 from bustle.bench.models import MODELS, papers_recipe
 from bustle.bench.plain_step import Limits, PlainStep, direct_products, training_step
+from bustle.models.fused.cpu.launch import threaded
+from bustle.models.fused.cpu.matrices import multiply
 from bustle.models.fused.cpu.winograd import reaches_of, tiling
 from bustle.parallel import cores
 from bustle.tasks.recipe import Recipe
@@ -18,12 +21,24 @@ from bustle.tasks.step import TrainingStep
 
 _PIXELS = 4 * 64 * 224 * 224  # In a batch: more would not fit in memory on stock PyTorch's side.
 _TARGET = 3
+_ROWS, _SIDE, _ROUNDS = 12, 64, 200_000
+
+
+@threaded
+def _multiply_in_cache(parts: int, arguments: tuple[int, int]) -> None:
+    """The peak rate. BLAS would understate it, by half on AMD's processors with AVX-512."""
+    matrices, size = arguments
+    for part in prange(parts):
+        c = matrices + np.int64(part) * 3 * size
+        for _ in range(_ROUNDS):
+            multiply((c, _SIDE), (c + size, _SIDE, 1), (c + 2 * size, _SIDE), _ROWS, _SIDE, _SIDE, False)
 
 
 def _limits() -> Limits:
-    block, matrix = torch.zeros(2, 50_000_000), np.ones((2048, 2048), np.float32)
-    copying, multiplying = seconds(lambda: block[0].copy_(block[1])), seconds(lambda: matrix @ matrix)
-    return Limits(block.nbytes / copying, 2 * 2048**3 / multiplying, 4)
+    block, matrices = torch.zeros(2, 50_000_000), torch.ones(cores(), 3, _SIDE**2)
+    copying = seconds(lambda: block[0].copy_(block[1]))
+    multiplying = seconds(lambda: _multiply_in_cache(cores(), matrices, _SIDE**2))
+    return Limits(block.nbytes / copying, cores() * _ROUNDS * 2 * _ROWS * _SIDE**2 / multiplying, 4)
 
 
 def _winograd_products(conv: nn.Conv3d, x: Tensor, y: Tensor) -> int:

@@ -14,15 +14,14 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
-from bustle.compiled import EXACT
+from bustle.compiled import CPU_FEATURES, EXACT
 
 LANES = 16  # A cache line.
 MULTIPLY_ADD = f"llvm.fmuladd.v{LANES}f32"  # One instruction, where the CPU has it.
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_AVX = "+avx" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_AVX = "avx" in CPU_FEATURES
 
 
 class _Lanes(types.Type):

@@ -6,34 +6,37 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from bustle.compiled import CPU_FEATURES
 from bustle.models.fused.cpu.launch import instruction, serial
 from bustle.models.fused.cpu.vectors import FLOAT, INDEX, pointer, repeated
 from bustle.models.fused.volumes import OCTET
 
 Rows = tuple[int, int]  # An address, and the step from row to row.
 Strided = tuple[int, int, int]  # The same, then the step from column to column.
-_TALL, _WIDE = 6, 2 * OCTET  # Twelve of AVX2's sixteen registers hold a block's sums.
+# A block's sums take three quarters of the registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
+_TALL, _WIDE, _REGISTER = (6, 64, 16) if "avx512f" in CPU_FEATURES else (6, 16, 8)
 
 
 def _emit_block(builder: Any, rows: int, lanes: int, c: Any, a: Any, b: Any, depth: Any, add: Any) -> None:
-    kind = ir.VectorType(FLOAT, lanes)
+    kinds = {at: ir.VectorType(FLOAT, min(lanes - at, _REGISTER)) for at in range(0, lanes, _REGISTER)}
 
-    def row_of(matrix: Any, index: Any) -> Any:
-        return builder.gep(pointer(builder, matrix[0], FLOAT), [builder.mul(index, matrix[1])])
+    def place(matrix: Any, row: Any, column: Any, kind: Any) -> Any:
+        offset = builder.add(builder.mul(row, matrix[1]), column)
+        return builder.bitcast(builder.gep(pointer(builder, matrix[0], FLOAT), [offset]), kind.as_pointer())
 
-    sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in range(rows)]
+    sums = {(row, at): cgutils.alloca_once_value(builder, kinds[at](None)) for row in range(rows) for at in kinds}
     with cgutils.for_range(builder, depth) as loop:
-        right = builder.load(builder.bitcast(row_of(b, loop.index), kind.as_pointer()), align=4)
-        for row, total in enumerate(sums):
-            left = builder.load(builder.gep(row_of(a, depth.type(row)), [builder.mul(loop.index, a[2])]))
-            term = builder.fmul(repeated(builder, left, lanes), right, flags=("contract",))
+        right = {at: builder.load(place(b, loop.index, depth.type(at), kinds[at]), align=4) for at in kinds}
+        for (row, at), total in sums.items():
+            left = builder.load(place(a, depth.type(row), builder.mul(loop.index, a[2]), FLOAT))
+            term = builder.fmul(repeated(builder, left, kinds[at].count), right[at], flags=("contract",))
             builder.store(builder.fadd(builder.load(total), term, flags=("contract",)), total)
-    places = [builder.bitcast(row_of(c, depth.type(row)), kind.as_pointer()) for row in range(rows)]
+    outs = {total: place(c, depth.type(row), depth.type(at), kinds[at]) for (row, at), total in sums.items()}
     with builder.if_then(add):
-        for place, total in zip(places, sums, strict=True):
-            builder.store(builder.fadd(builder.load(total), builder.load(place, align=4)), total)
-    for place, total in zip(places, sums, strict=True):
-        builder.store(builder.load(total), place, align=4)
+        for total, out in outs.items():
+            builder.store(builder.fadd(builder.load(total), builder.load(out, align=4)), total)
+    for total, out in outs.items():
+        builder.store(builder.load(total), out, align=4)
 
 
 @instruction
@@ -44,7 +47,7 @@ def _block(_: Any, c: Any, a: Any, b: Any, rows: Any, lanes: Any, depth: Any, ad
         matrices, done = [cgutils.unpack_tuple(builder, each) for each in given[:3]], builder.append_basic_block()
         choice = builder.switch(builder.add(given[3], given[4]), done)
         for height in range(1, _TALL + 1):
-            for width in (OCTET, _WIDE):
+            for width in range(OCTET, _WIDE + 1, OCTET):
                 choice.add_case(height + width, case := builder.append_basic_block())
                 builder.position_at_end(case)
                 _emit_block(builder, height, width, *matrices, *given[5:])
