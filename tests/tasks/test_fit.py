@@ -228,10 +228,8 @@ def test_training_in_bfloat16(train, tmp_path):
 
 def test_a_cpu_trains_3d_networks_in_float32_only(monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
-    suit = partial(
-        machine.suit, network=without_batch_norm(classes=2, channels=2), two_inputs=torch.ones(2, 2, 4, 8, 8)
-    )
-    assert suit(MachineWishes("cpu"), batch=2).precision == "float32"
+    given = without_batch_norm(classes=2, channels=2), torch.ones(2, 2, 4, 8, 8), 2
+    assert machine.suit(MachineWishes("cpu"), *given).precision == "float32"
     with pytest.raises(BustleError, match="wrong gradients"):
         machine.suit(MachineWishes("cpu", precision="bfloat16"), *given)
 
