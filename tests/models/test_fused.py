@@ -27,7 +27,7 @@ from bustle.tasks.machine import place
 @pytest.fixture(scope="module", autouse=True)
 def however_small():
     """Or the small strided layers here would go to PyTorch, and be compared with themselves."""
-    with patch.object(sys.modules["bustle.models.fused.cpu.convolution"], "FEW_PLACES", 0):
+    with patch.object(sys.modules["bustle.models.fused.cpu.convolution"], "FEW_WEIGHTS", 0):
         yield
 
 

@@ -15,7 +15,7 @@ from bustle.models.fused.cpu.vectors import clear, floats
 from bustle.models.fused.cpu.winograd import Reach, reaches_of
 from bustle.models.fused.volumes import OCTET, dense
 
-# For each input channel, and each clip. A strided layer under both saves less than Winograd's transforms cost.
+# For each input channel, and each clip.
 FEW_WEIGHTS, FEW_PLACES = 1000, 20_000
 
 
@@ -62,12 +62,17 @@ def _padded(tensor: Tensor, first: int, second: int) -> Tensor:
 
 
 class Convolution(nn.Conv3d):
+    def _saves_less_than_its_transforms_cost(self, x: Tensor) -> bool:
+        small_and_strided = max(self.stride[1:]) > 1 and x.shape[2:].numel() < FEW_PLACES
+        half_empty = self.in_channels * math.prod(self.stride) <= OCTET // 2
+        return (small_and_strided or half_empty) and self.weight.numel() // self.in_channels < FEW_WEIGHTS
+
     def forward(self, x: Tensor) -> Tensor:
         weight, inputs, outputs = self.weight, self.in_channels, self.out_channels
         reaches = reaches_of(self, x)
         if x.ndim != 5 or x.shape[1] != inputs or x.shape[2:].numel() < 2 or min(r.outputs for r in reaches) < 1:
             return super().forward(x)  # Too small to matter, or a fault that PyTorch names.
-        if max(self.stride[1:]) > 1 and weight.numel() // inputs < FEW_WEIGHTS and x.shape[2:].numel() < FEW_PLACES:
+        if self._saves_less_than_its_transforms_cost(x):
             return super().forward(x)
         if inputs < OCTET and max(self.dilation) == 1 and not x.requires_grad:
             (x, weight), reaches = _with_phases_as_channels(x, weight, reaches), tuple(r.joined for r in reaches)
