@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shutil
+import subprocess
 
 import onnx
 import pytest
@@ -33,6 +35,16 @@ def test_latex_has_only_commands_that_print_a_sign(name):
     signs = r"\\[&%$#_{}]|\\text(backslash|asciitilde|asciicircum|asciigrave|bar|less|greater)\{\}|\{[][*]?\}"
     assert re.fullmatch(r"[\w ()!=,;-]*", re.sub(signs, "", latex_text(name)).replace("_", "?"))
     assert "--" not in latex_text(name)
+
+
+@pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs LaTeX and Poppler")
+def test_latex_prints_the_names(tmp_path):
+    names = ["<script>", "=1+1", "50%a&b", "${x},[y]", "[1pt]", "*a", "\\input{secret}", "a--b", "#1|2", "!`"]
+    (tmp_path / "table.tex").write_text(TextTable("50%&", ["#"], [[name] for name in names]).latex())
+    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
+    subprocess.run(["pdflatex", "-halt-on-error", "-jobname=page", document], cwd=tmp_path, check=True, input=b"")
+    printed = subprocess.check_output(["pdftotext", "-layout", tmp_path / "page.pdf", "-"], text=True)
+    assert set(names) <= set(printed.split())
 
 
 def test_the_terminal_shows_names_and_takes_no_orders_from_them(capsys):
