@@ -23,7 +23,7 @@ def _shown(cell: Any) -> str:
         # Excel takes a typed 12:30 for hours and minutes. Give back what was typed.
         typed_short = "s" not in cell.number_format.lower() and not seconds
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}" + ("" if typed_short else f":{seconds:06.3f}")
-    return str(value).strip()
+    return str(value).replace("_x000D_", "\r").strip()  # Excel's escape, which openpyxl leaves in.
 
 
 def _rows(path: Path, sheet: Any) -> Iterator[tuple[int, list[str]]]:

@@ -49,7 +49,7 @@ def test_a_workbook_and_a_european_csv_say_the_same(yard):
     page.append(["Path", "Start", "End", "Label"])
     page.append(["day 0.MP4", datetime.time(0, 0, 5, 500_000), datetime.timedelta(seconds=70), "Fight"])
     page.append([])
-    page.append(["Day 1.mp4", 12, datetime.time(0, 45), "fight"])
+    page.append(["Day 1.mp4", 12, datetime.time(0, 45), "fight_x000D_\n"])  # Pasted with its line's end.
     page["C5"].number_format = "h:mm"  # What Excel makes of a typed 0:45.
     page.append(["Day 2.mp4"])
     book.save(yard / "book.xlsx")
