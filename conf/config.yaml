@@ -55,7 +55,7 @@ alarm: # How scores become events.
 machine: # null suits the machine. Changing these retrains nothing.
   device: null # cpu, cuda or mps
   devices: 1 # Above 1: DDP. Each batch is shared out between that many GPUs, or CPU processes.
-  precision: null # float32, bfloat16 or float16
+  precision: null # float32, bfloat16 or float16. On a CPU, 3D networks take float32 only.
   threads: null # For each device.
   workers: null # Processes that load clips.
   step_batch: null # Clips in one forward pass. A larger batch is accumulated.
