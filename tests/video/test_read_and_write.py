@@ -1,4 +1,7 @@
 import multiprocessing
+import os
+import subprocess
+import sys
 from fractions import Fraction
 
 import av
@@ -9,6 +12,7 @@ from footage import numbered, numbers, save, texture
 from PIL import Image
 
 from bustle import video
+from bustle.data.simulator.circle import film_circle
 from bustle.errors import UnreadableVideo
 
 
@@ -192,6 +196,16 @@ def test_ntsc_rate_and_odd_names_survive_writing(tmp_path):
     with av.open(f"file:{path}") as container:
         assert container.streams.video[0].average_rate == Fraction(30000, 1001)
     assert numbers(video.read(path)) == [0, 1, 2, 3]
+
+
+def test_the_same_frames_give_the_same_file_whatever_was_in_memory(tmp_path):
+    np.save("frames.npy", film_circle(seed=0, take=99, kind="runner", frames=96, size=64)[0])
+    code = "import numpy, sys, bustle.video; bustle.video.write(sys.argv[1], numpy.load('frames.npy'), fps=12)"
+    for byte in ("1", "200"):  # glibc fills fresh memory from it.
+        subprocess.run(
+            [sys.executable, "-c", code, f"{byte}.mp4"], env=os.environ | {"MALLOC_PERTURB_": byte}, check=True
+        )
+    assert (tmp_path / "1.mp4").read_bytes() == (tmp_path / "200.mp4").read_bytes()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*")

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # A third of the time of "veryfast". These two tools are cheap, and win back some of what "ultrafast" loses.
 QUICK = {"preset": "ultrafast", "x264-params": "cabac=1:deblock=0,0"}
+# With AVX-512, x264's own rate control gives other bytes each time, unless it is told to be independent of the CPU.
+_CAREFUL = {"preset": "veryfast", "x264-params": "cpu-independent=1"}
 
 
 def write(
@@ -43,7 +45,7 @@ def write(
         stream = container.add_stream(
             "libx264",
             rate=Fraction(fps).limit_denominator(1001),
-            options={"crf": str(crf)} | (QUICK if quick else {"preset": "veryfast"}),
+            options={"crf": str(crf)} | (QUICK if quick else _CAREFUL),
         )
         stream.height, stream.width, stream.pix_fmt = first.height, first.width, "yuv420p"
         # Always named, or players would take a large picture for BT.709.

@@ -18,7 +18,7 @@ from bustle.parallel import thread_map
 from bustle.progress import track
 
 NOTICE = "Simulated footage: these figures test the software, and say nothing about real crowds."
-_SIMULATOR_VERSION = 1
+_SIMULATOR_VERSION = 2
 
 
 @dataclass(frozen=True)
