@@ -74,6 +74,8 @@ def test_no_command_runs_a_target_or_a_pickle(bustle, run, tmp_path, words):
         ({"loss": {"_target_": ["os.mkdir"]}}, "is damaged"),
         ({"classes": ["a", "b", "c"]}, "is damaged"),
         ({"clip": None}, "is damaged"),
+        ({"clip": {"size": 4096, "frames": 1000}}, "past the limit"),
+        ({"sampling": {"height": 10**5, "width": 10**5, "fps": 10}}, "past the limit"),
         ({"model": {"_target_": "bustle.models.aim.AIM", "width": 1e6}}, "far larger than its weights"),
         (
             {"model": {"_target_": "bustle.models.views.LinearOverViews"}, "input_shape": [10**6, 10**6]},

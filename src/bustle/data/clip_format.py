@@ -7,6 +7,7 @@ from bustle.data.cache import entry_path
 from bustle.errors import BustleError
 
 MAX_FRAMES = 100_000  # Of one clip, after resampling: over an hour at 25 frames a second.
+MAX_WINDOW_PIXELS = 16 * 4096 * 4096  # 64 times the papers' largest window.
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class ClipFormat:
         for name in ("frames", "keep", "fps"):
             if (value := getattr(self, name)) is not None and not 0 < value <= MAX_FRAMES:
                 raise BustleError(f"clip.{name} must be above 0 and at most {MAX_FRAMES:,}, not {value}.")
+        if self.frames * self.size**2 > MAX_WINDOW_PIXELS:
+            raise BustleError(
+                f"A window of {self.frames:,} frames at {self.size}×{self.size} is past the limit of "
+                f"{MAX_WINDOW_PIXELS:,} pixels. Lower clip.frames or clip.size."
+            )
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from bustle.data.manifest import Sample
 from bustle.data.recordings import timeline_of
+from bustle.errors import BustleError
 from bustle.flow import LucasKanadeSettings, lucas_kanade
 from bustle.parallel import thread_map
 from bustle.tasks.recipe import AnomalyTraining
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from bustle.video import Frame
 
 Describe = Callable[[Tensor, Tensor | None], Tensor]
+_MOST_PIXELS = 4096 * 4096
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,13 @@ class Sampling:
     width: int
     fps: float | None  # None for folders of images, which have no clock: then every frame counts as one step.
     native_fps: float = DEFAULT_FPS
+
+    def __post_init__(self) -> None:
+        if self.height * self.width > _MOST_PIXELS:
+            raise BustleError(
+                f"Frames of {self.width}×{self.height} are past the limit of {_MOST_PIXELS:,} pixels. "
+                "Lower anomaly.pixels."
+            )
 
     @classmethod
     def suiting(cls, samples: Sequence[Sample], settings: AnomalyTraining) -> "Sampling":
