@@ -54,10 +54,11 @@ def test_a_moved_run_draws_heat_on_a_runner_and_scores_as_it_did(bustle, run, tm
     bustle("predict", moved, tmp_path / "yard.mp4", "--out", tmp_path / "out")
     (event,), (start, end) = rows_of(tmp_path / "out/events.csv"), offence(0, 99, 96)
     assert (float(event["start"]), float(event["end"])) == pytest.approx((start / 12, end / 12), abs=1.2)
-    drawn = video.read(tmp_path / "out/yard.annotated.mp4").astype(int)[start + 8 : end - 8, 20:-20]
-    redder = (drawn - frames[start + 8 : end - 8, 20:-20]) @ [1, -0.5, -0.5]
+    drawn = video.read(tmp_path / "out/yard.annotated.mp4").astype(int) - video.read(tmp_path / "yard.mp4")
+    redder = drawn[start + 8 : end - 8, 20:-20] @ [1, -0.5, -0.5]
     on = masks[start + 8 : end - 8, 20:-20]
     assert redder[on].mean() > 30 > 5 * redder[~on].mean()
+    assert (redder.mean((1, 2)) < 8).all(), "no frame blames the crowd"
     assert len(rows_of(tmp_path / "out/yard.scores.csv")) == 95 and (tmp_path / "out/yard.scores.png").exists()
 
 

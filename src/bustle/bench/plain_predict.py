@@ -83,8 +83,9 @@ def _by_frame(detector: Detector, frames: Iterator[Frame], opencv: bool) -> Iter
                 heats.append((*described[model.reach][:2], heat, heat.max()))
         if len(heats) == heats.maxlen:
             start, end, heat, peak = heats[detector.smoothing]
-            heat = detector.calibration(heat + np.mean([one[3] for one in heats]) - peak)
-            yield Moment(start, end, np.array([1 - heat.max(), heat.max()]), [Finding(1, heat.max())], heat)
+            mean = float(np.mean([one[3] for one in heats]))
+            score, heat = detector.calibration(mean), detector.calibration(heat + min(mean - peak, 0))
+            yield Moment(start, end, np.array([1 - score, score]), [Finding(1, score)], heat)
 
 
 def _drawn(frame: Frame, moment: Moment | None) -> av.VideoFrame:

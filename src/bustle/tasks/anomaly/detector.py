@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -22,7 +23,7 @@ from bustle.tasks.weights import write_weights
 if TYPE_CHECKING:
     from bustle.video import Frame
 
-Values = TypeVar("Values", np.ndarray, Tensor)
+Values = TypeVar("Values", float, np.ndarray, Tensor)
 CHUNK, LIVE_CHUNK = 16, 2  # Frames that are worked on together.
 
 
@@ -86,19 +87,22 @@ class Detector(Watcher):
             for one, heat in zip(chunk[self.model.reach :], maps, strict=False):
                 yield one.start, one.end, heat, float(heat.max())
 
-    def raw(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[tuple[float, float, np.ndarray]]:
-        """Start, end and heat. A map is shifted so that its peak is the mean of the peaks around it in time."""
+    def raw(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[tuple[float, float, np.ndarray, float]]:
+        """Start, end, heat, and the score: the mean of the peaks around it in time.
+
+        A map is lowered to its score but never raised, or a frame that misses the culprit would blame everyone.
+        """
         for near in with_context(self._heat(frames, viewing), self.smoothing, 1):
             peaks = [peak for *_, peak in near]
             for at in range(self.smoothing, len(near) - self.smoothing):
                 start, end, heat, peak = near[at]
-                around = peaks[at - self.smoothing : at + self.smoothing + 1]
-                yield start, end, heat + (sum(around) / len(around) - peak)
+                score = fmean(peaks[at - self.smoothing : at + self.smoothing + 1])
+                yield start, end, heat + min(score - peak, 0), score
 
     def watch(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[Moment]:
-        for start, end, raw in self.raw(frames, viewing):
-            score = float((heat := self.calibration(raw)).max())
-            yield Moment(start, end, np.array([1 - score, score]), [Finding(1, score)], heat)
+        for start, end, heat, raw_score in self.raw(frames, viewing):
+            score = self.calibration(raw_score)
+            yield Moment(start, end, np.array([1 - score, score]), [Finding(1, score)], self.calibration(heat))
 
     def save(self, path: Path) -> None:
         about = {"classes": self.classes, "model": self.spec, "smoothing": self.smoothing}

@@ -104,8 +104,8 @@ def learn(recipe: Recipe, train: Sequence[Sample], held_out: Sequence[Sample], d
     detector = Detector(recipe.model, Sampling.suiting(train, settings), settings.smoothing, device)
     with torch.no_grad():
         detector.model.learn(Footage(detector, train, settings.frames, recipe.train))
-    maps = Footage(detector, held_out, settings.frames, recipe.train).each("Setting the threshold", detector.raw)
-    peaks = np.fromiter((heat.max() for *_, heat in maps), float)
+    scored = Footage(detector, held_out, settings.frames, recipe.train).each("Setting the threshold", detector.raw)
+    peaks = np.fromiter((score for *_, score in scored), float)
     threshold = np.quantile(peaks, 1 - settings.false_alarm_share, method="higher")
     detector.calibration = Calibration(float(threshold), max(float(peaks.std()), 1e-3))
     return detector, len(peaks)
