@@ -15,6 +15,7 @@ from bustle.cli import main
 from bustle.data.adapters.synthetic import SyntheticCircle
 from bustle.data.manifest import recording
 from bustle.data.simulator.circle import film_circle, offence
+from bustle.models import cells
 from bustle.runs.config import Configs
 from bustle.tasks.anomaly.learn import learn
 from bustle.tasks.watch import Viewing
@@ -103,8 +104,8 @@ def test_fitting_on_ten_times_the_footage_takes_the_same_memory(tmp_path, monkey
     recipe, stretch, peaks = Configs().recipe(["task=anomaly"]), recording("a", path, end=64), []
     # PyTorch's memory is not traced, so the descriptions are made to live in NumPy's.
     monkeypatch.setattr(
-        "bustle.tasks.anomaly.detector.Detector._describe",
-        lambda self, *inputs: torch.from_numpy(self.model.describe(*inputs).numpy().copy()),
+        "bustle.models.places.Places.describe",
+        lambda _, *inputs: torch.from_numpy(cells.describe(*inputs).numpy().copy()),
     )
     for copies in (1, 2, 20):
         tracemalloc.start()
