@@ -12,6 +12,7 @@ from bustle.bench.common import Setting
 from bustle.cli import main
 from bustle.data.cache import open_entry
 from bustle.data.clip_format import ClipFormat
+from bustle.flow import lucas_kanade
 from bustle.runs.config import Configs
 
 
@@ -80,6 +81,8 @@ def test_predict_gives_the_plain_loops_scores(task, tmp_path, monkeypatch):
     }.items():
         monkeypatch.setattr(predict, name, value)
     monkeypatch.setattr(predict, "_command", in_this_process)
+    # OpenCV's own can crash on frames this small (opencv_contrib issue 4195). Its scores are not compared.
+    monkeypatch.setattr("cv2.optflow.calcOpticalFlowSparseToDense", lambda *pair: lucas_kanade(np.stack(pair))[0])
     clips = [save(tmp_path / f"{seed}.mp4", sliding(seed, dx=seed % 3, frames=50), fps=25) for seed in range(6)]
     *_, agreement, _ = predict.run(Setting(clips, Configs(), ["clip.size=64", "clip.crop=64"]))
     assert agreement.met
