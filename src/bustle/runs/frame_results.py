@@ -47,7 +47,7 @@ def frame_metrics(predictions: Predictions, classes: Sequence[str]) -> dict[str,
 
 
 def pixel_metrics(passes: Sequence[Pass]) -> dict[str, Any]:
-    """Over the recordings with masks. A normal frame is a false alarm as soon as any pixel of it is."""
+    """Over the recordings with masks. A normal frame counts by its score, which no pixel of its map exceeds."""
     found, normal = [], []
     for one in (one for one in passes if one.placed):
         recording = one.watched.recording

@@ -105,7 +105,7 @@ def learn(recipe: Recipe, train: Sequence[Sample], held_out: Sequence[Sample], d
     with torch.no_grad():
         detector.model.learn(Footage(detector, train, settings.frames, recipe.train))
     scored = Footage(detector, held_out, settings.frames, recipe.train).each("Setting the threshold", detector.raw)
-    peaks = np.fromiter((score for *_, score in scored), float)
-    threshold = np.quantile(peaks, 1 - settings.false_alarm_share, method="higher")
-    detector.calibration = Calibration(float(threshold), max(float(peaks.std()), 1e-3))
-    return detector, len(peaks)
+    scores = np.fromiter((score for *_, score in scored), float)
+    threshold = np.quantile(scores, 1 - settings.false_alarm_share, method="higher")
+    detector.calibration = Calibration(float(threshold), max(float(scores.std()), 1e-3))
+    return detector, len(scores)
