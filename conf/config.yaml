@@ -1,10 +1,10 @@
 defaults:
+  - training
   - _self_
   - data: synthetic
   - scale: paper
   - loss: softmax
   - detector: null
-  - logger: null
   - task: clip
   - model: default
   - optional recipe: ${task}/${model} # What a model needs for a task,
@@ -18,6 +18,7 @@ seed: 0 # Decides the split, the first weights and the augmentation.
 folds: 1 # Above 1: cross-validation, in which each clip is tested once.
 pretrained: null # kinetics (for model=x3d), or a file of weights to start from.
 encoder: null # A frozen module. The model then sees its cached features instead of the clip.
+normal: null # The classes that raise no alarm: NAME, [a,b] or []. null takes names such as normal and noFight.
 false_alarms_per_hour: null # Set alarm.threshold for this rate, on validation recordings.
 
 split: # Shares of the clips, where the dataset has no split of its own.
@@ -32,17 +33,6 @@ clip:
   crop: ???
   augment: true # A random window, crop and flip in training.
 
-train:
-  epochs: ???
-  batch: 16
-  optimizer: ??? # sgd, adam or adamw
-  lr: ???
-  momentum: 0.9 # For Adam, the decay of its first moment.
-  weight_decay: 0.0
-  l2: 0.0 # More weight decay, divided by the number of training clips: more data needs less of it.
-  schedule: cosine # Or constant.
-  warmup: 0.0 # The share of all steps over which the rate rises from zero.
-
 windows: # Cut from long recordings.
   seconds: 2.0 # Their length, for a model that takes clips of any length.
   most: 2000 # For training, and again for testing. Every incident gets one, whatever this says.
@@ -51,17 +41,3 @@ alarm: # How scores become events.
   threshold: 0.5 # At 0.5, a behaviour just beats normal.
   min_seconds: 0.0 # Above the threshold, before an event counts.
   cool_down_seconds: 3.0 # Below it, before an event ends and another can begin.
-
-machine: # null suits the machine. Changing these retrains nothing.
-  device: null # cpu, cuda or mps
-  devices: 1 # Above 1: DDP. Each batch is shared out between that many GPUs, or CPU processes.
-  precision: null # float32, bfloat16 or float16. On a CPU, 3D networks take float32 only.
-  threads: null # For each device.
-  workers: null # Processes that load clips.
-  step_batch: null # Clips in one forward pass. A larger batch is accumulated.
-  compile: null # Fused kernels for 3D networks, else torch.compile. null fuses in runs long enough to gain.
-
-wandb:
-  mode: offline # Or online, or disabled.
-  project: bustle
-  entity: null

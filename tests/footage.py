@@ -72,6 +72,6 @@ def scores_of(run):
 
 def clips_of(root, formats=()):
     from bustle.data.adapters.folder import Folder
-    from bustle.data.ingest import Ingest
+    from bustle.data.cache.ingest import Ingest
 
     return Ingest(Folder().read(root), formats).run()[1]

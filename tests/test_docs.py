@@ -13,7 +13,7 @@ from omegaconf import OmegaConf
 
 from bustle import cli, video
 from bustle.data.adapters.synthetic import SyntheticCircle, SyntheticStreet
-from bustle.runs.config import Configs
+from bustle.sweep.config import Configs
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -26,7 +26,7 @@ ONLY_PARSED = re.compile(
 UNTRAINED = {"backbone": "test_resnet", "pretrained": False}
 SHORT = {"clip": {"size": 32, "crop": 32}, "train": {"epochs": 1}}
 SHRUNK = {
-    "conf/config.yaml": {"wandb": {"mode": "disabled"}, "machine": {"threads": 1}},
+    "conf/training.yaml": {"wandb": {"mode": "disabled"}, "machine": {"threads": 1}},
     "conf/scale/paper.yaml": SHORT | {"clip": {"size": 32, "crop": 32, "frames": 4}},
     "conf/scale/small.yaml": SHORT,
     "conf/recipe/clip/default.yaml": SHORT | {"encoder": UNTRAINED},
@@ -96,7 +96,7 @@ def check_without_running(words):
 def test_a_page_works(page, desk, bustle, monkeypatch):
     monkeypatch.chdir(desk)
     for module in ("config", "experiment"):
-        monkeypatch.setattr(f"bustle.runs.{module}.shipped", lambda name: desk / name)
+        monkeypatch.setattr(f"bustle.sweep.{module}.shipped", lambda name: desk / name)
     for block in (*blocks(page, "python"), *blocks(page, "yaml")):
         if named := re.match(r"# (mine/\S+)\n", block):
             (desk / named[1]).parent.mkdir(parents=True, exist_ok=True)

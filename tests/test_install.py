@@ -73,7 +73,7 @@ def test_the_wheel_holds_its_configs_and_templates(tmp_path):
 
 def test_a_kernel_is_compiled_anew_when_one_that_it_calls_changes(tmp_path):
     (package := tmp_path / "own").mkdir()
-    start = "from bustle.compiled import kernel\n"
+    start = "from bustle.support.compiled import kernel\n"
     (package / "outer.py").write_text(f"{start}from own.inner import inner\n@kernel\ndef outer(): return inner()")
     for answer in ("1", "22"):
         (package / "inner.py").write_text(f"{start}@kernel\ndef inner(): return {answer}")

@@ -7,13 +7,14 @@ import torch
 from footage import save, sliding
 
 from bustle import video
-from bustle.bench import caching, flow, loader, models, other_loaders, predict
 from bustle.bench.common import Setting
+from bustle.bench.peers import loaders as other_loaders
+from bustle.bench.suites import caching, flow, loader, models, predict
 from bustle.cli import main
-from bustle.data.cache import open_entry
-from bustle.data.clip_format import ClipFormat
+from bustle.data.cache.entries import open_entry
+from bustle.data.preprocessing import ClipFormat
 from bustle.flow import lucas_kanade
-from bustle.runs.config import Configs
+from bustle.sweep.config import Configs
 
 
 def test_flow_is_compared_with_opencv_and_with_true_flow(tmp_path, monkeypatch):
@@ -34,8 +35,8 @@ def test_flow_is_compared_with_opencv_and_with_true_flow(tmp_path, monkeypatch):
 
 def test_every_loader_gives_batches_of_the_same_size(tmp_path, monkeypatch):
     pytest.importorskip("decord")
-    from bustle.data.flow_stage import fill_flow
-    from bustle.data.ingest import Ingest
+    from bustle.data.cache.flow import fill_flow
+    from bustle.data.cache.ingest import Ingest
     from bustle.data.manifest import Manifest, Sample
 
     for module in (loader, other_loaders):
@@ -105,12 +106,12 @@ def test_the_gpu_benchmark_says_when_there_is_no_gpu(bustle):
 @pytest.mark.slow
 def test_the_plain_loop_and_the_pipeline_agree_on_the_papers_model(bustle, tmp_path):
     from bustle import load
-    from bustle.bench.groups import plain_loop
+    from bustle.bench.suites.groups import plain_loop
     from bustle.data.adapters.synthetic import SyntheticStreet
     from bustle.people.mot import MotFile
     from bustle.runs.folder import Run
     from bustle.runs.models import load_classifiers
-    from bustle.tasks.group.score import GroupScorer
+    from bustle.tasks.group.scorer import GroupScorer
 
     words = ["data.scenes=6", "data.takes=3", "data.frames=20", "clip.size=96", "clip.crop=96", "train.lr=0.001"]
     words += ["train.batch=8", "model.dropout=0", "train.schedule=cosine"]

@@ -3,9 +3,9 @@ import pytest
 from bustle.data.adapters.crowd11 import Crowd11
 from bustle.data.adapters.folder import Folder
 from bustle.data.adapters.ucf import UCF11, UCF15, UCF50, UCF101
-from bustle.errors import BustleError
-from bustle.runs.config import Configs
-from bustle.runs.sources import Finder
+from bustle.support.errors import BustleError
+from bustle.sweep.config import Configs
+from bustle.sweep.sources import Finder
 
 
 def lay_out(root, *names):

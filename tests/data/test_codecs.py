@@ -5,7 +5,7 @@ from footage import texture
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bustle.data import flow_codec, frame_codec
+from bustle.data.cache import flow_codec, frame_codec
 
 crops = st.tuples(st.integers(0, 8), st.integers(0, 8), st.integers(1, 24), st.booleans())
 

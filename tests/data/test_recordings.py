@@ -17,14 +17,14 @@ from bustle.data.adapters.incidents import Incidents, seconds_in
 from bustle.data.adapters.normal_footage import NormalFootage
 from bustle.data.adapters.ucsd import UCSD
 from bustle.data.manifest import Incident, recording
-from bustle.data.recording_splits import with_parts
 from bustle.data.recordings import abnormal_frames, readable
-from bustle.data.splits import Shares
+from bustle.data.splits.clips import Shares
+from bustle.data.splits.recordings import with_parts
 from bustle.data.windows import cut_windows
-from bustle.downloads import Download
-from bustle.errors import BustleError
-from bustle.runs.config import Configs
-from bustle.runs.sources import Finder
+from bustle.support.downloads import Download
+from bustle.support.errors import BustleError
+from bustle.sweep.config import Configs
+from bustle.sweep.sources import Finder
 
 
 @pytest.fixture(scope="module")
@@ -198,7 +198,7 @@ def test_download_checks_the_hash_and_unpacks_only_inside_its_folder(bustle, tmp
         return Download(archive.as_uri(), hashlib.sha256(archive.read_bytes()).hexdigest())
 
     def download(source, code):
-        monkeypatch.setattr("bustle.commands.download._DATASETS", {"ucsd": source})
+        monkeypatch.setattr("bustle.cli.download._DATASETS", {"ucsd": source})
         return bustle("download", "ucsd", "--out", tmp_path / "data", code=code)
 
     assert "not the expected file" in download(replace(offer("a", "x"), sha256="0"), 2)

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bustle import video
-from bustle.data import partition
-from bustle.data.ingest import Clip
+from bustle.data.cache.ingest import Clip
+from bustle.data.cache.thumbnails import Length
 from bustle.data.manifest import Sample
-from bustle.data.scenes import Scenes, find_scenes
-from bustle.data.sketch import Length
-from bustle.data.splits import Shares, split_clips
-from bustle.errors import BustleError
+from bustle.data.splits import partition
+from bustle.data.splits.clips import Shares, split_clips
+from bustle.data.splits.scenes import Scenes, find_scenes
+from bustle.support.errors import BustleError
 
 
 def split_of(rows, protocol="by_scene", folds=1, val=0.0, seed=0):

@@ -22,7 +22,7 @@ AIM = [*TINY, "model=aim"]
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("BUSTLE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("bustle.runs.sweep.forecast", lambda *_, **__: None)  # It times a network for seconds.
+    monkeypatch.setattr("bustle.sweep.runner.forecast", lambda *_, **__: None)  # It times a network for seconds.
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_a_table_that_waited_for_a_folder_does_not_overwrite_the_one_that_had_it
         (folder / "table.json").write_text('{"name": "aim/table2"}')
         return store.exclusive(folder)
 
-    monkeypatch.setattr("bustle.commands.grid.exclusive", after_another_table)
+    monkeypatch.setattr("bustle.cli.grid.exclusive", after_another_table)
     assert "holds the results of aim/table2" in bustle("train", "-m", "--data", data, "--out", "out", *AIM, code=2)
 
 

@@ -13,19 +13,26 @@ import pytest
 from footage import TINY, moving_dataset
 from processes import exit_code, forked, names_in, predictions_in
 
-from bustle.commands import grid
-from bustle.data.ingest import Ingest
-from bustle.runs import cell, findings, training
-from bustle.tasks import clip, fit
-from bustle.tasks.checkpoints import Checkpoints
-from bustle.tasks.module import ClipClassifier
+from bustle.cli import grid
+from bustle.data.cache.ingest import Ingest
+from bustle.runs import run_results, training
+from bustle.sweep import cell
+from bustle.training import fit
+from bustle.training import model_spec as clip
+from bustle.training.checkpoints import Checkpoints
+from bustle.training.module import ClipClassifier
 
 KILLS = int(os.environ.get("BUSTLE_TEST_KILLS", "4"))
 PHASES = {
     "caching": [(Ingest, "run"), (clip, "fill_flow")],
     "training": [(fit, "run_epochs")],
     "checkpointing": [(Checkpoints, "save_checkpoint")],
-    "reporting": [(training, "write_gallery"), (findings.Findings, "write"), (cell, "finish"), (grid, "publish_grid")],
+    "reporting": [
+        (training, "write_gallery"),
+        (run_results.RunResults, "write"),
+        (cell, "finish"),
+        (grid, "publish_grid"),
+    ],
 }
 
 
@@ -69,13 +76,13 @@ def run(words, home, kill_at=None):
     os.close(writing)
     phases, epochs = [], 0
     with os.fdopen(reading) as lines:
-        for word, moment in map(str.split, lines):
+        for word, interval in map(str.split, lines):
             if word == "epoch":
                 epochs += 1
                 continue
-            phases.append((word, float(moment)))
+            phases.append((word, float(interval)))
             if kill_at and len(phases) == kill_at[0] + 1:
-                time.sleep(max(float(moment) + kill_at[1] - time.monotonic(), 0))
+                time.sleep(max(float(interval) + kill_at[1] - time.monotonic(), 0))
                 os.kill(process.pid, signal.SIGKILL)
     code = exit_code(process)
     assert code in ((-signal.SIGKILL, 0) if kill_at else (0,)), (home / "log").read_text()

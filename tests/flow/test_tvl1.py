@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from bustle.bench.flow import opencv_tvl1
+from bustle.bench.suites.flow import opencv_tvl1
 from bustle.data.simulator.camera import film
 from bustle.flow import TVL1Settings, tvl1
 from bustle.flow._median import median5x5

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from footage import clips_of, save, sliding
 
-from bustle.data import flow_codec, flow_stage
-from bustle.data.clip_format import ClipFormat
-from bustle.data.loading import CachedClips
+from bustle.data.cache import flow as flow_stage
+from bustle.data.cache import flow_codec
+from bustle.data.datasets import CachedClips
+from bustle.data.preprocessing import ClipFormat
 from bustle.data.simulator.camera import film
 from bustle.flow import _gpu, tvl1
 

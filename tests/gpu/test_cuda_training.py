@@ -5,41 +5,43 @@ import pytest
 import torch
 from footage import TINY, clips_of, metrics_of, rows_of
 
-from bustle.bench.gpu_step import errors
-from bustle.data.clip_format import ClipFormat
-from bustle.data.loading import in_order
+from bustle.bench.suites.gpu_step import errors
+from bustle.data.datasets import in_order
+from bustle.data.preprocessing import ClipFormat
 from bustle.data.transforms import ToNetworkInput
-from bustle.runs.config import Configs
-from bustle.tasks.clip import Blueprint
-from bustle.tasks.fit import fit
-from bustle.tasks.module import ClipClassifier
-from bustle.tasks.recipe import MachineWishes, Training
+from bustle.sweep.config import Configs
+from bustle.training.fit import fit
+from bustle.training.model_spec import ModelSpec
+from bustle.training.module import ClipClassifier
+from bustle.training.settings import MachineSettings, Training, TrainingSettings
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 AIM = {"_target_": "bustle.models.aim.AIM", "width": 0.25, "dropout": 0.2}
 SEPARATION = {"_target_": "bustle.losses.SeparationLoss"}
-BLUEPRINT = Blueprint(["across", "down"], "flow", ClipFormat(32, None, 4, None, 28), AIM, SEPARATION)
+MODEL_SPEC = ModelSpec(["across", "down"], "flow", ClipFormat(32, None, 4, None, 28), AIM, SEPARATION)
 
 
 @pytest.fixture(scope="module")
 def parts(footage):
-    clips = clips_of(footage, [BLUEPRINT.clip])
-    BLUEPRINT.fill_cache(clips, "cuda")
+    clips = clips_of(footage, [MODEL_SPEC.clip])
+    MODEL_SPEC.fill_cache(clips, "cuda")
     own = {part: [c for c in clips if (c.sample.scene[-1] in "789") == (part == "test")] for part in ("train", "test")}
-    return {part: BLUEPRINT.dataset(some, [int(c.sample.label == "down") for c in some]) for part, some in own.items()}
+    return {part: MODEL_SPEC.dataset(some, [int(c.sample.label == "down") for c in some]) for part, some in own.items()}
 
 
-def train(parts, work, blueprint=BLUEPRINT, **wishes):
+def train(parts, work, model_spec=MODEL_SPEC, **requested):
     training = Training(epochs=6, batch=8, optimizer="adamw", lr=0.005)
-    return fit(blueprint, parts, training=training, wishes=MachineWishes(workers=2, **wishes), seed=0, work=work)
+    return fit(
+        model_spec, parts, TrainingSettings(train=training, machine=MachineSettings(workers=2, **requested)), work=work
+    )
 
 
 @pytest.mark.parametrize(
     "wishes", [{}, {"compile": True}, {"compile": True, "step_batch": 4}, {"precision": "float16"}], ids=str
 )
-def test_it_learns_and_the_cpu_gives_the_same_logits(parts, tmp_path, wishes):
-    fitted = train(parts, tmp_path, **wishes)
+def test_it_learns_and_the_cpu_gives_the_same_logits(parts, tmp_path, requested):
+    fitted = train(parts, tmp_path, **requested)
     assert fitted.machine.device == "cuda"
     assert (fitted.test.logits.argmax(1) == fitted.test.labels).all()
     on_cpu = fitted.classifier.score(in_order(parts["test"], 4), "cpu")
@@ -72,7 +74,7 @@ class OutsideLoss(torch.nn.Module):
 
 def test_replaying_a_graph_equals_running_the_python(parts, tmp_path):
     replayed, run = (
-        train(parts, tmp_path / target, replace(BLUEPRINT, loss={"_target_": target}), compile=True)
+        train(parts, tmp_path / target, replace(MODEL_SPEC, loss={"_target_": target}), compile=True)
         for target in ("bustle.losses.SoftmaxLoss", f"{__name__}.OutsideLoss")
     )
     torch.testing.assert_close(replayed.test.logits, run.test.logits)

@@ -7,14 +7,15 @@ import torch
 from footage import clips_of
 from torch.utils.data import BatchSampler
 
-from bustle.data import batches, feeding
-from bustle.data.batches import ClipDataModule
-from bustle.data.clip_format import ClipFormat
-from bustle.data.draws import ShuffledDraws
-from bustle.data.loading import CachedClips
-from bustle.tasks.clip import Blueprint
-from bustle.tasks.fit import fit
-from bustle.tasks.recipe import MachineWishes, Training
+from bustle.data import datamodule as batches
+from bustle.data import gpu_feed as feeding
+from bustle.data.datamodule import ClipDataModule
+from bustle.data.datasets import CachedClips
+from bustle.data.preprocessing import ClipFormat
+from bustle.data.samplers import ShuffledDraws
+from bustle.training.fit import fit
+from bustle.training.model_spec import ModelSpec
+from bustle.training.settings import MachineSettings, Training, TrainingSettings
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 FORM = ClipFormat(size=32, frames=4, crop=28)
@@ -41,12 +42,12 @@ def test_no_worker_outlives_a_training(footage, tmp_path, monkeypatch):
     monkeypatch.setattr(ClipDataModule, "_feeds", lambda *_: True)
     monkeypatch.setattr(batches, "feed", lambda *given, repeated: feeding.Streamed(*given, DEVICE))
     model = {"_target_": "bustle.models.resnet3d.ResNet3D", "width": 0.1, "blocks": 1}
-    blueprint = Blueprint(["a", "b"], "rgb", FORM, model, {"_target_": "bustle.losses.SoftmaxLoss"})
-    dataset, before = blueprint.dataset(clips_of(footage, [FORM])[:4], [0, 1] * 2), set(active_children())
-    parts, wishes = {"train": dataset, "test": dataset}, MachineWishes(threads=1, workers=1)
+    model_spec = ModelSpec(["a", "b"], "rgb", FORM, model, {"_target_": "bustle.losses.SoftmaxLoss"})
+    dataset, before = model_spec.dataset(clips_of(footage, [FORM])[:4], [0, 1] * 2), set(active_children())
+    parts, requested = {"train": dataset, "test": dataset}, MachineSettings(threads=1, workers=1)
     gc.disable()
     try:
-        fit(blueprint, parts, training=Training(epochs=1, batch=2), wishes=wishes, seed=0, work=tmp_path)
+        fit(model_spec, parts, TrainingSettings(train=Training(epochs=1, batch=2), machine=requested), work=tmp_path)
         assert set(active_children()) <= before
     finally:
         gc.enable()

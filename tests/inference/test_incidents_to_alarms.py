@@ -17,9 +17,9 @@ from streaming import MEDIAMTX, PASSWORD, Rtsp, http_server, wait_for
 import bustle as package
 from bustle import video
 from bustle.cli import main
-from bustle.inference.feed import Patience
-from bustle.inference.monitor import monitor
-from bustle.inference.outbox import Outbox
+from bustle.inference.sinks.outbox import Outbox
+from bustle.inference.streams.feed import Patience
+from bustle.inference.streams.monitor import monitor
 
 FPS, INCIDENTS = 8, [(20, 23), (61, 66), (100, 102)]
 RECIPE = [*TINY, "model=resnet3d", "modality=flow", "train.epochs=8"]
@@ -116,7 +116,7 @@ def said(folder):
 @pytest.mark.slow
 def test_an_overloaded_stream_that_is_cut_and_restored_raises_no_false_alarm(run, tmp_path, capsys):
     model, ground, stop, out = package.load(run), Ground(8), threading.Event(), tmp_path / "out"
-    scores, stalls, scored = model.watcher.scores, [0, 0, 3], []
+    scores, stalls, scored = model.scorer.scores, [0, 0, 3], []
 
     def slow(inputs):
         time.sleep(stalls.pop(0) if stalls else 0)
@@ -128,7 +128,7 @@ def test_an_overloaded_stream_that_is_cut_and_restored_raises_no_false_alarm(run
             ground.offset += (2, 0)  # Across the cut, the ground seems to have slid.
         return ground()
 
-    model.watcher.scores, server = slow, Rtsp(tmp_path, camera, FPS)
+    model.scorer.scores, server = slow, Rtsp(tmp_path, camera, FPS)
     server.start()
     outbox = Outbox(out, streams=True, synthetic=False)
     thread = threading.Thread(

@@ -4,11 +4,11 @@ import torch
 from scipy.spatial.distance import cdist
 from scipy.stats import f as f_distribution
 
+from bustle.evaluation.anova import write_anova
 from bustle.models.cascade import Cascade, SparseAutoEncoder
 from bustle.models.fcnn import FCNN, DrawVectors
 from bustle.models.normality import Gaussian
-from bustle.runs.anova import write_anova
-from bustle.sheets import read_rows
+from bustle.support.sheets import read_rows
 
 
 def test_a_gaussian_fitted_in_pieces_gives_mahalanobis_distances():

@@ -6,7 +6,6 @@ from pytorchvideo.models.hub import x3d_m
 from torch import nn
 from torchvision.models.video import r3d_18
 
-from bustle.errors import BustleError
 from bustle.models.aim import AIM, AtrousBlock
 from bustle.models.by_groups import ByGroups
 from bustle.models.cnn3d import CNN3D
@@ -14,6 +13,7 @@ from bustle.models.depthwise import DepthwiseConv3d
 from bustle.models.i3d import I3D
 from bustle.models.resnet3d import ResNet3D
 from bustle.models.x3d import x3d
+from bustle.support.errors import BustleError
 
 
 def count(network):

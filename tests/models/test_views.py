@@ -5,10 +5,10 @@ from footage import sliding
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bustle.errors import BustleError
 from bustle.models import motion
 from bustle.models.backbone import Backbone
 from bustle.models.views import ClipViews, LinearOverViews
+from bustle.support.errors import BustleError
 
 
 @pytest.mark.parametrize("name", ["test_resnet", "test_vit", "test_convnext", "swinv2_cr_tiny_224", "test_mambaout"])

@@ -8,12 +8,12 @@ from footage import save
 from onnx import helper, numpy_helper
 
 from bustle import video
-from bustle.downloads import Download
-from bustle.errors import BustleError
 from bustle.people import yolo
 from bustle.people.hugging_face import HuggingFaceDetector
 from bustle.people.mot import MotFile
 from bustle.people.yolo import Yolo
+from bustle.support.downloads import Download
+from bustle.support.errors import BustleError
 
 CELLS = 8 * 8 + 4 * 4 + 2 * 2  # Of a 64×64 input.
 

@@ -12,7 +12,7 @@ from bustle.people.group import GroupIdentities, cluster
 from bustle.people.rules import Rules
 from bustle.people.spans import spans
 from bustle.people.track import CentroidTracker
-from bustle.tasks.group.score import clip_label, vote
+from bustle.tasks.group.scorer import clip_label, vote
 
 crowds = st.builds(
     lambda seed, count: np.random.default_rng(seed).uniform((0, 0, 5, 15), (150, 150, 25, 45), (count, 4)),

@@ -10,14 +10,14 @@ from footage import rows_of
 from report.fabricated import AWKWARD, fabricate, fabricate_anomaly
 from sklearn.metrics import roc_auc_score
 
-from bustle.report import markup, page
-from bustle.report.figures import plots_of
+from bustle.report.figures.kinds import plots_of
+from bustle.report.figures.roc import mean_curve, roc_curves
 from bustle.report.grid_report import publish_grid
+from bustle.report.html import markup, page
 from bustle.report.results import Result, Results
-from bustle.report.roc import mean_curve, roc_curves
 from bustle.report.run_report import show_run, write_run_page
-from bustle.runs.experiment import Experiment, Figure
 from bustle.runs.folder import Run
+from bustle.sweep.experiment import Experiment, Figure
 
 
 def content_of(folder):

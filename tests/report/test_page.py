@@ -8,7 +8,7 @@ import pytest
 from report.fabricated import AWKWARD, fabricate, fabricate_anomaly, shade_of
 
 from bustle.report.comparison import compare
-from bustle.report.finding import find
+from bustle.report.discovery import find
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(not BROWSER, reason="no Chromium on PATH")

@@ -2,11 +2,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from bustle.report.claims import judge
 from bustle.report.results import Result, Results
-from bustle.report.tables import main_table
-from bustle.report.text_table import TextTable
-from bustle.runs.experiment import Claim, Experiment, select
+from bustle.report.tables.claims import judge
+from bustle.report.tables.grid import main_table
+from bustle.report.tables.text import TextTable
+from bustle.sweep.experiment import Claim, Experiment, select
 
 
 def run_with(right, of=100):

@@ -11,11 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from report.fabricated import AWKWARD, fabricate
 
-from bustle.report import tracking
 from bustle.report.results import Result, Results
 from bustle.report.table_folder import describe
-from bustle.runs.experiment import Experiment
+from bustle.report.wandb import tracking
 from bustle.runs.folder import Run, write_json
+from bustle.sweep.experiment import Experiment
 
 
 class Service(BaseHTTPRequestHandler):

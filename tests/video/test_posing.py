@@ -8,7 +8,7 @@ from footage import numbered, save
 from loopback import listening
 
 from bustle import video
-from bustle.errors import UnreadableVideo
+from bustle.support.errors import UnreadableVideo
 
 HLS = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXT-X-MEDIA-SEQUENCE:0\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n"
 CONCAT = "ffconcat version 1.0\nfile '{}'\n"

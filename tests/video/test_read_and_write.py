@@ -13,7 +13,7 @@ from PIL import Image
 
 from bustle import video
 from bustle.data.simulator.circle import film_circle
-from bustle.errors import UnreadableVideo
+from bustle.support.errors import UnreadableVideo
 
 
 def encode(path, frames, codec="libx264", pix_fmt="yuv420p", stamps=None, prepare=None, options=None):

@@ -4,7 +4,7 @@ import pytest
 from footage import texture
 
 from bustle import video
-from bustle.addresses import without_secrets
+from bustle.support.addresses import without_secrets
 
 
 def long_video(path, codec="libx264", count=420, lose=None, stamps=None):

@@ -13,9 +13,9 @@ import psutil
 
 from bustle.data.adapters.folder import clips_in
 from bustle.data.adapters.synthetic import Synthetic
-from bustle.errors import BustleError, UnreadableVideo
-from bustle.files import is_video
-from bustle.runs.config import Configs
+from bustle.support.errors import BustleError, UnreadableVideo
+from bustle.support.files import is_video
+from bustle.sweep.config import Configs
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ import numpy as np
 import openpyxl
 
 from bustle import video
-from bustle.data import partition
 from bustle.data.adapters.folder import Folder
-from bustle.data.manifest import Sample, sounds_normal
-from bustle.parallel import thread_map
+from bustle.data.manifest import Sample
+from bustle.data.normal import sounds_normal
+from bustle.data.splits import partition
+from bustle.support.parallel import thread_map
 
 _FPS, _SHAPE, _INCIDENT_SHARE = 10, (270, 480), 0.019
 _PARTS = ("train", "train", "val", "test")

@@ -10,14 +10,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bustle.errors import BustleError
-from bustle.files import natural_order
+from bustle.support.errors import BustleError
+from bustle.support.files import natural_order
 
 NORMAL, ABNORMAL = "normal", "abnormal"
-_SOUNDS_NORMAL = re.compile(
-    r"(?i:normal|calm|none|other|background|neutral|negative|peaceful|(no|non|not)(fight|viol|fall|anomal)\w*)"
-    r"|(?i:no|non|not)([ _-]|(?=[A-Z][a-z]))\w{4,}"  # noFight and no_theft, but not November.
-)
 
 
 @dataclass(frozen=True)
@@ -80,11 +76,6 @@ class Adapter(Protocol):
     def recognises(self, path: Path) -> bool: ...
 
     def read(self, path: Path) -> Manifest: ...
-
-
-def sounds_normal(name: str) -> bool:
-    """Whether it names the class in which nothing happens."""
-    return bool(_SOUNDS_NORMAL.fullmatch(name))
 
 
 def recording(name: str, path: Path, incidents: Sequence[Incident] = (), **more: Any) -> Sample:

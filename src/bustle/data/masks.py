@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from bustle.errors import BustleError
-from bustle.files import images_in
-from bustle.formats import reading
+from bustle.support.errors import BustleError
+from bustle.support.files import images_in
+from bustle.support.formats import reading
 
 _FORMATS = ("BMP", "JPEG", "PNG", "PPM", "TIFF", "WEBP")  # Pillow hands some others to outside programs.
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bustle.data.cache import content_key, create_entry, entry_path, is_cached, open_entry
+from bustle.data.cache.entries import content_key, create_entry, entry_path, is_cached, open_entry
 from bustle.data.manifest import NORMAL, Incident, Manifest, Sample, Skipped
-from bustle.errors import UnreadableVideo
-from bustle.parallel import thread_map
-from bustle.progress import track
-from bustle.timeline import Timeline
+from bustle.support.errors import UnreadableVideo
+from bustle.support.parallel import thread_map
+from bustle.support.progress import track
+from bustle.support.timeline import Timeline
 
 if TYPE_CHECKING:
     from types import ModuleType

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bustle.compiled import kernel
-from bustle.data.flow_codec import CODES_PER_PIXEL
+from bustle.data.cache.flow_codec import CODES_PER_PIXEL
+from bustle.support.compiled import kernel
 
 CHANNELS = {"rgb": 3, "flow": 2}
 # RGB as Kinetics models expect it. Flow stays companded: pixels up to 1, then 1 + ln(pixels).

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numba import config, float32
 
-from bustle.compiled import versioned
 from bustle.flow._cuda_images import (
     CUBIC_TAPS,
     copy,
@@ -24,6 +23,7 @@ from bustle.flow._cuda_images import (
 )
 from bustle.flow._cuda_sweep import DX, DY, PLANES, PUX, RHO, WARP, U, V, cell, sweep
 from bustle.flow._sampling import BORDER
+from bustle.support.compiled import versioned
 
 THREADS = 1024
 # A block's threads share 65,536 registers. The simulator does not know this option.

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bustle.parallel import thread_map
+from bustle.support.parallel import thread_map
 
 if TYPE_CHECKING:
     from bustle.flow._tvl1 import TVL1Settings
@@ -35,7 +35,7 @@ def available() -> bool:
     import torch
 
     from bustle.flow._tvl1 import TVL1Settings
-    from bustle.progress import say
+    from bustle.support.progress import say
 
     if not torch.cuda.is_available():
         return False

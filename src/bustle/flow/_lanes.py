@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from bustle.compiled import CPU_FEATURES, EXACT
+from bustle.support.compiled import CPU_FEATURES, EXACT
 
 LANES = 16  # A cache line.
 MULTIPLY_ADD = f"llvm.fmuladd.v{LANES}f32"  # One instruction, where the CPU has it.

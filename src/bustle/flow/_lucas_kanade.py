@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bustle.compiled import kernel
 from bustle.flow._median import median5x5
 from bustle.flow._sampling import pack_with_gradient, packed_size, resize, warp
-from bustle.parallel import cores, thread_map
+from bustle.support.compiled import kernel
+from bustle.support.parallel import cores, thread_map
 
 # The sums in equation 6.
 XX, XY, YY, XT, YT = range(5)

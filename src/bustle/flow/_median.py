@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bustle.compiled import kernel
+from bustle.support.compiled import kernel
 
 Five = tuple[float, float, float, float, float]
 

@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from bustle.compiled import kernel
 from bustle.flow._lanes import MULTIPLY_ADD, call, folded, pick
+from bustle.support.compiled import kernel
 
 BORDER = 4  # Zeros around a packed image, wide enough to hold a whole 4×4 patch.
 _PHASE_BITS = 8

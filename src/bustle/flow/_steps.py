@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bustle.compiled import kernel
 from bustle.flow._lanes import LANES, load, spread, store, total
+from bustle.support.compiled import kernel
 
 # The flow (U, V), its dual variables, and the linearised brightness term RHO + DX·u + DY·v.
 U, V, PUX, PUY, PVX, PVY, RHO, DX, DY = range(9)

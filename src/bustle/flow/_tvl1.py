@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bustle.compiled import kernel
 from bustle.flow import _gpu
 from bustle.flow._lanes import LANES
 from bustle.flow._median import median5x5
 from bustle.flow._sampling import pack_with_gradient, packed_size, resize, warp
 from bustle.flow._steps import DX, DY, RHO, U, V, iterate, planes_shape
-from bustle.parallel import thread_map
+from bustle.support.compiled import kernel
+from bustle.support.parallel import thread_map
 
 _SMALLEST_LEVEL = 16
 

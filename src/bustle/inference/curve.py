@@ -5,9 +5,9 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from bustle.files import atomic
 from bustle.inference.predict import Prediction
-from bustle.sheets import write_rows
+from bustle.support.files import atomic
+from bustle.support.sheets import write_rows
 
 
 def write_curve(sheet: Path, picture: Path, prediction: Prediction, threshold: float, title: str) -> None:

@@ -10,10 +10,10 @@ import onnxruntime
 import torch
 
 from bustle import __version__
-from bustle.errors import BustleError
-from bustle.files import atomic
 from bustle.inference.graphs import graph_of
 from bustle.inference.model import Model
+from bustle.support.errors import BustleError
+from bustle.support.files import atomic
 
 TOLERANCE = 1e-3
 _INPUTS = {"frames", "flow", "extent"}
@@ -22,7 +22,7 @@ _INPUTS = {"frames", "flow", "extent"}
 @torch.no_grad()
 def export(model: Model, path: Path, videos: Sequence[Path]) -> float:
     """Gives the largest difference from PyTorch on those videos."""
-    graph = graph_of(model.watcher)
+    graph = graph_of(model.scorer)
     examples = [graph.example(video) for video in videos]
     names = list(examples[0].inputs)
     try:

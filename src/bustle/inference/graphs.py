@@ -10,21 +10,21 @@ import torch
 from torch import Tensor, nn
 
 from bustle import video
-from bustle.data import flow_codec, frame_codec
-from bustle.data.feature_stage import frames_in
-from bustle.data.flow_stage import flow_blocks
-from bustle.data.loading import window_of
+from bustle.data.cache import flow_codec, frame_codec
+from bustle.data.cache.features import frames_in
+from bustle.data.cache.flow import flow_blocks
+from bustle.data.datasets import window_of
 from bustle.data.transforms import MEAN_AND_STD
+from bustle.evaluation.scoring import StreamScorer
 from bustle.flow import LucasKanadeSettings, TVL1Settings
 from bustle.losses import class_scores
 from bustle.models.views import ClipViews, GroupViews
 from bustle.tasks.anomaly.detector import Detector
 from bustle.tasks.anomaly.sampling import Sampling
-from bustle.tasks.anomaly.score import VectorScorer
+from bustle.tasks.anomaly.scorer import VectorScorer
 from bustle.tasks.anomaly.vectors import FLOW
 from bustle.tasks.ensemble import Ensemble
-from bustle.tasks.group.score import GroupScorer
-from bustle.tasks.watch import Watcher
+from bustle.tasks.group.scorer import GroupScorer
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class Graph(nn.Module):
 class _Classifying(Graph):
     def __init__(self, scorer: Ensemble) -> None:
         super().__init__()
-        self._scorer, self._form = scorer, scorer.classifiers[0].blueprint.clip
+        self._scorer, self._form = scorer, scorer.classifiers[0].model_spec.clip
         self.encoder, self.heads = scorer.encoder, nn.ModuleList(scorer.heads)
         self.losses = nn.ModuleList(one.loss for one in scorer.classifiers)
 
     def _scores(self, inputs: dict[str, Tensor]) -> Tensor:
         """`inputs` has one network input for each modality."""
         members = zip(self._scorer.classifiers, self.heads, self.losses, strict=True)
-        each = [class_scores(loss, head(inputs[one.blueprint.modality][None]))[0] for one, head, loss in members]
+        each = [class_scores(loss, head(inputs[one.model_spec.modality][None]))[0] for one, head, loss in members]
         return torch.stack(each).mean(0).float()
 
     def _blocks(self, path: Path) -> list[bytes]:
@@ -67,7 +67,7 @@ class _Classifying(Graph):
         about: dict[str, Any] = {"fps": self._scorer.fps, "window_seconds": self._scorer.window}
         about |= {"resize_to": [self._form.size] * 2, "tvl1": asdict(TVL1Settings())}
         if isinstance(self._scorer, GroupScorer):
-            about |= {"people": asdict(self._scorer.blueprint.people.rules), "window": "cropped to one group"}
+            about |= {"people": asdict(self._scorer.model_spec.people.rules), "window": "cropped to one group"}
         return about
 
 
@@ -147,18 +147,18 @@ def _about_sampling(sampling: Sampling, flow: LucasKanadeSettings | None) -> dic
 class _Vectors(_Classifying):
     def __init__(self, scorer: VectorScorer) -> None:
         super().__init__(scorer)
-        self._blueprint = scorer.blueprint
+        self._model_spec = scorer.model_spec
 
     def forward(self, flow: Tensor) -> Tensor:
-        return self._scores({"rgb": self._blueprint.to_input()(self._blueprint.describe(flow, flow))[0]})
+        return self._scores({"rgb": self._model_spec.to_input()(self._model_spec.describe(flow, flow))[0]})
 
     def example(self, path: Path) -> Example:
-        frames, flow = _sampled(self._blueprint.sampling, path, 2, flow=FLOW)
+        frames, flow = _sampled(self._model_spec.sampling, path, 2, flow=FLOW)
         assert flow is not None
-        return Example({"flow": flow}, self._scorer.scores({"rgb": self._blueprint.describe(frames, flow)})[0])
+        return Example({"flow": flow}, self._scorer.scores({"rgb": self._model_spec.describe(frames, flow)})[0])
 
     def about(self) -> dict[str, Any]:
-        return _about_sampling(self._blueprint.sampling, FLOW)
+        return _about_sampling(self._model_spec.sampling, FLOW)
 
 
 class _Detecting(Graph):
@@ -186,10 +186,10 @@ class _Detecting(Graph):
         }
 
 
-def graph_of(watcher: Watcher) -> Graph:
-    if isinstance(watcher, Detector):
-        return _Detecting(watcher).eval()
-    if isinstance(watcher, VectorScorer):
-        return _Vectors(watcher).eval()
-    assert isinstance(watcher, Ensemble)
-    return (_Encoded if watcher.encoder else _Network)(watcher).eval()
+def graph_of(scorer: StreamScorer) -> Graph:
+    if isinstance(scorer, Detector):
+        return _Detecting(scorer).eval()
+    if isinstance(scorer, VectorScorer):
+        return _Vectors(scorer).eval()
+    assert isinstance(scorer, Ensemble)
+    return (_Encoded if scorer.encoder else _Network)(scorer).eval()

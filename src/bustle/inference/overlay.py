@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from bustle.tasks.watch import Finding, Moment
+from bustle.evaluation.scoring import LabelScore, ScoredInterval
 from bustle.video import Frame
 from bustle.video._canvas import Canvas, Colour, Patch, Tint
 
@@ -33,10 +33,10 @@ class Overlay:
         self._classes, self._normal, self._threshold, self._stamp = classes, normal, threshold, stamp
         self._last: tuple[np.ndarray, Tint] | None = None  # Several frames share a heat map.
 
-    def _caption(self, finding: Finding) -> tuple[str, Colour]:
-        if self._normal is not None and finding.score <= self._threshold:
-            return f"{self._classes[self._normal]} {1 - finding.score:.0%}", _CALM
-        return f"{self._classes[finding.label]} {finding.score:.0%}", _CALM if self._normal is None else _ALERT
+    def _caption(self, label_score: LabelScore) -> tuple[str, Colour]:
+        if self._normal is not None and label_score.score <= self._threshold:
+            return f"{self._classes[self._normal]} {1 - label_score.score:.0%}", _CALM
+        return f"{self._classes[label_score.label]} {label_score.score:.0%}", _CALM if self._normal is None else _ALERT
 
     def _heat(self, canvas: Canvas, heat: np.ndarray) -> None:
         """Yellow a little under the threshold, and red from there up."""
@@ -48,19 +48,19 @@ class Overlay:
             last = self._last = heat, Tint(redness * _ALERT + (1 - redness) * _WARM, opacity)
         canvas.tint(last[1])
 
-    def draw(self, frame: Frame, moment: Moment | None) -> Canvas:
+    def draw(self, frame: Frame, interval: ScoredInterval | None) -> Canvas:
         canvas = frame.canvas()
         size = max(canvas.height // 28, 10)
-        if moment and moment.heat is not None:
-            self._heat(canvas, moment.heat)
-        shown = [boxes for since, boxes in moment.boxes_xyxy if since <= frame.time] if moment else []
+        if interval and interval.heat is not None:
+            self._heat(canvas, interval.heat)
+        shown = [boxes for since, boxes in interval.boxes_xyxy if since <= frame.time] if interval else []
         # Alerts last, so that they lie on top.
-        for finding in sorted(moment.findings if moment else [], key=lambda finding: finding.score):
-            text, colour = self._caption(finding)
-            if finding.group is None:
+        for label_score in sorted(interval.label_scores if interval else [], key=lambda label_score: label_score.score):
+            text, colour = self._caption(label_score)
+            if label_score.group is None:
                 canvas.paste(_tag(text, size, colour), 0, 0)
-            elif shown and finding.group in shown[-1]:
-                box, tag = shown[-1][finding.group], _tag(f"{finding.group} {text}", size, colour)
+            elif shown and label_score.group in shown[-1]:
+                box, tag = shown[-1][label_score.group], _tag(f"{label_score.group} {text}", size, colour)
                 canvas.outline(box, colour, canvas.height // 180)
                 canvas.paste(tag, box[0], box[1] - tag.height)
         if self._stamp:

@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from bustle import video
+from bustle.evaluation.events import AlarmRule, Event, EventLog
+from bustle.evaluation.scoring import ScoredInterval, StreamScorer
 from bustle.inference.overlay import Overlay
-from bustle.tasks.events import Event, EventLog
-from bustle.tasks.recipe import AlarmRule
-from bustle.tasks.watch import Moment, Watcher
 from bustle.video import Frame
 from bustle.video._canvas import Canvas
 
@@ -31,24 +30,24 @@ class Prediction:
 class Summary:
     """Gathers a prediction as the moments go by, and keeps none of them."""
 
-    def __init__(self, watcher: Watcher, rule: AlarmRule) -> None:
-        self._watcher, self._log = watcher, EventLog(watcher.classes, rule)
+    def __init__(self, scorer: StreamScorer, rule: AlarmRule) -> None:
+        self._scorer, self._log = scorer, EventLog(scorer.classes, rule)
         self._events: list[Event] = []
         self._times, self._curve = array("d"), array("d")
-        self._scores, self._peak, self._seconds = np.zeros(len(watcher.classes)), -1.0, 0.0
+        self._scores, self._peak, self._seconds = np.zeros(len(scorer.classes)), -1.0, 0.0
 
-    def add(self, moment: Moment) -> None:
-        self._events += self._log.add(moment.start, moment.end, moment.findings)[1]
-        self._times.append(moment.start)
-        self._curve.append(moment.score)
-        if self._watcher.normal is None:
-            self._seconds += (length := max(moment.end - moment.start, 1e-9))
-            self._scores = self._scores + (moment.scores - self._scores) * length / self._seconds
-        elif moment.score > self._peak:
-            self._scores, self._peak = moment.scores, moment.score
+    def add(self, interval: ScoredInterval) -> None:
+        self._events += self._log.add(interval.start, interval.end, interval.label_scores)[1]
+        self._times.append(interval.start)
+        self._curve.append(interval.score)
+        if self._scorer.normal is None:
+            self._seconds += (length := max(interval.end - interval.start, 1e-9))
+            self._scores = self._scores + (interval.scores - self._scores) * length / self._seconds
+        elif interval.score > self._peak:
+            self._scores, self._peak = interval.scores, interval.score
 
     def finish(self) -> Prediction:
-        classes, normal = self._watcher.classes, self._watcher.normal
+        classes, normal = self._scorer.classes, self._scorer.normal
         events = sorted([*self._events, *self._log.close()], key=lambda event: event.start)
         label = classes[int(self._scores.argmax()) if normal is None else normal]
         if events and normal is not None:
@@ -57,25 +56,29 @@ class Summary:
         return Prediction(label, scores, events, np.array(self._times), np.array(self._curve))
 
 
-def annotate(path: Path, frames: Iterable[Frame], moments: Iterator[Moment], overlay: Overlay, comment: str) -> None:
+def annotate(
+    path: Path, frames: Iterable[Frame], intervals: Iterator[ScoredInterval], overlay: Overlay, comment: str
+) -> None:
     """At a steady rate, so that the video's clock agrees with the events' times."""
     remaining = iter(frames)
     first = next(remaining)
     clock = video.Resampler(fps := 1 / first.duration)
 
     def pictures() -> Iterator[Canvas]:
-        moment = next(moments, None)
+        interval = next(intervals, None)
         for frame in itertools.chain([first], remaining):
-            while moment and moment.end <= frame.time + 1e-6 and (later := next(moments, None)):
-                moment = later
+            while interval and interval.end <= frame.time + 1e-6 and (later := next(intervals, None)):
+                interval = later
             if repeats := clock.repeats(frame):
-                yield from [overlay.draw(frame, moment)] * repeats
+                yield from [overlay.draw(frame, interval)] * repeats
 
     video.write(path, pictures(), fps=fps, crf=ANNOTATED_CRF, comment=comment, quick=True)
 
 
-def noting(moments: Iterable[Moment], *listeners: Callable[[Moment], None]) -> Iterator[Moment]:
-    for moment in moments:
+def noting(
+    intervals: Iterable[ScoredInterval], *listeners: Callable[[ScoredInterval], None]
+) -> Iterator[ScoredInterval]:
+    for interval in intervals:
         for listener in listeners:
-            listener(moment)
-        yield moment
+            listener(interval)
+        yield interval

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bustle.compiled import kernel
+from bustle.support.compiled import kernel
 
 
 @kernel

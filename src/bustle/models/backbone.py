@@ -8,8 +8,8 @@ from huggingface_hub import try_to_load_from_cache
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bustle.errors import BustleError, unknown
 from bustle.models.folding import folded
+from bustle.support.errors import BustleError, unknown
 
 
 def create(name: str, pretrained: bool, **options: Any) -> Any:

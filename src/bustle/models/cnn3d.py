@@ -6,8 +6,8 @@ Nothing is padded, so both need clips of at least a certain size. Layers start a
 import torch
 from torch import Tensor, nn
 
-from bustle.errors import BustleError, unknown
 from bustle.models.layers import Triple, scaled, start_as_keras
+from bustle.support.errors import BustleError, unknown
 
 
 class DenseAtEachPosition(nn.Linear):

@@ -11,9 +11,9 @@ class DepthwiseConv3d(nn.Conv3d):
     @classmethod
     def sharing(cls, conv: nn.Conv3d) -> "DepthwiseConv3d":
         shape = {name: getattr(conv, name) for name in ("kernel_size", "stride", "padding", "groups")}
-        twin = cls(conv.in_channels, conv.out_channels, bias=False, **shape)
-        twin.weight = conv.weight
-        return twin
+        fused = cls(conv.in_channels, conv.out_channels, bias=False, **shape)
+        fused.weight = conv.weight
+        return fused
 
     def forward(self, x: Tensor) -> Tensor:
         if x.device.type != "cpu":

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bustle.errors import BustleError
 from bustle.models.backbone import create
+from bustle.support.errors import BustleError
 
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 STRIDE = 8  # That of AlexNet's second convolution.

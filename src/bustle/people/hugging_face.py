@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bustle.errors import BustleError
-from bustle.files import cache_root, write_text
 from bustle.people.detector import LEAST_CONFIDENCE, without_overlaps
+from bustle.support.errors import BustleError
+from bustle.support.files import cache_root, write_text
 
 if TYPE_CHECKING:
     from bustle.video import Frame

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bustle.errors import BustleError
-from bustle.sheets import number, read_fields, row_name, whole_number
+from bustle.support.errors import BustleError
+from bustle.support.sheets import number, read_fields, row_name, whole_number
 
 if TYPE_CHECKING:
     from bustle.video import Frame

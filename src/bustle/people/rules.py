@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bustle.errors import BustleError
+from bustle.support.errors import BustleError
 
 
 @dataclass(frozen=True)

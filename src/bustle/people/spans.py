@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bustle.parallel import thread_map
 from bustle.people.group import Group, GroupIdentities, cluster, union
 from bustle.people.rules import Rules
 from bustle.people.track import CentroidTracker
+from bustle.support.parallel import thread_map
 
 if TYPE_CHECKING:
     from bustle.video import Box, Frame

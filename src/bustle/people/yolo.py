@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bustle.downloads import YOLOX_NANO
-from bustle.errors import BustleError
 from bustle.people.detector import LEAST_CONFIDENCE, without_overlaps
+from bustle.support.downloads import YOLOX_NANO
+from bustle.support.errors import BustleError
 
 if TYPE_CHECKING:
     from bustle.video import Frame

@@ -5,19 +5,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bustle.report import tables
-from bustle.report.figures import STANDARD, plots_of
-from bustle.report.finding import Found
-from bustle.report.measures import INTERVALS, NOT_APPLICABLE, UNKNOWN, heading, headline_metrics, units, with_interval
-from bustle.report.page import Report
+from bustle.report.discovery import Found
+from bustle.report.figures.kinds import STANDARD, plots_of
+from bustle.report.html.page import Report
 from bustle.report.results import Result, Results
 from bustle.report.run_report import run_notes, run_report
-from bustle.report.run_tables import own_tables
 from bustle.report.settings import summary_of
-from bustle.report.text_table import TextTable
-from bustle.runs.experiment import Experiment
+from bustle.report.tables import grid as tables
+from bustle.report.tables.measures import (
+    INTERVALS,
+    NOT_APPLICABLE,
+    UNKNOWN,
+    heading,
+    headline_metrics,
+    units,
+    with_interval,
+)
+from bustle.report.tables.run import own_tables
+from bustle.report.tables.text import TextTable
 from bustle.runs.folder import Run
-from bustle.sheets import write_rows
+from bustle.support.sheets import write_rows
+from bustle.sweep.experiment import Experiment
 
 _MOST_NAMED = 3
 _REDUNDANT = {"precision", "recall"}  # Beside F1 and balanced accuracy. results.csv has them.

@@ -3,17 +3,17 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from bustle.report import tables
-from bustle.report.claims import judge
-from bustle.report.figures import plots_of
-from bustle.report.markup import has_foreign_policy
-from bustle.report.measures import UNKNOWN
-from bustle.report.page import PAGE, REPORT_FILES, Report
+from bustle.report.figures.kinds import plots_of
+from bustle.report.html.markup import has_foreign_policy
+from bustle.report.html.page import PAGE, REPORT_FILES, Report
 from bustle.report.results import Results
 from bustle.report.run_report import TERMINAL_ROWS, renew_foreign_page
-from bustle.report.run_tables import own_tables
-from bustle.report.text_table import one_line
-from bustle.sheets import write_rows
+from bustle.report.tables import grid as tables
+from bustle.report.tables.claims import judge
+from bustle.report.tables.measures import UNKNOWN
+from bustle.report.tables.run import own_tables
+from bustle.report.tables.text import one_line
+from bustle.support.sheets import write_rows
 
 TABLE_FILES = (*REPORT_FILES, "claims.csv")
 

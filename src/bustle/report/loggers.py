@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bustle.progress import say
 from bustle.report.settings import summary_of
 from bustle.runs.folder import Run
+from bustle.support.progress import say
 
 LOGS = "logs"
 

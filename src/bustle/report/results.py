@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from bustle.runs.experiment import Experiment
 from bustle.runs.folder import Run
+from bustle.sweep.experiment import Experiment
 
 
 @dataclass(frozen=True)

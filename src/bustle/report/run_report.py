@@ -1,17 +1,18 @@
 """What a single run publishes: its page, its logs, and its summary in the terminal."""
 
-from bustle.report import run_tables, tables
-from bustle.report.figures import STANDARD, plots_of
+from bustle.report.figures.kinds import STANDARD, plots_of
+from bustle.report.html.markup import has_foreign_policy
+from bustle.report.html.page import PAGE, Report
 from bustle.report.loggers import write_logs
-from bustle.report.markup import has_foreign_policy
-from bustle.report.measures import samples
-from bustle.report.page import PAGE, Report
 from bustle.report.results import Result, Results
 from bustle.report.settings import config_of, summary_of
-from bustle.report.text_table import TextTable, one_line
-from bustle.report.tracking import track_run
-from bustle.runs.experiment import Experiment
+from bustle.report.tables import grid as tables
+from bustle.report.tables import run as run_tables
+from bustle.report.tables.measures import samples
+from bustle.report.tables.text import TextTable, one_line
+from bustle.report.wandb.tracking import track_run
 from bustle.runs.folder import Run
+from bustle.sweep.experiment import Experiment
 
 TERMINAL_ROWS = 120
 

@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bustle.formats import FORMATS, require_format
 from bustle.report.results import Result, Results
-from bustle.runs.experiment import Claim, Experiment, Figure
 from bustle.runs.folder import RECORD, Run, inside, read_json
+from bustle.support.formats import FORMATS, require_format
+from bustle.sweep.experiment import Claim, Experiment, Figure
 
 TABLE_RECORD = "table.json"
 

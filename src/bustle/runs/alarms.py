@@ -6,13 +6,13 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
-from bustle.data.cache import content_key
+from bustle.data.cache.entries import content_key
 from bustle.data.manifest import Incident, Sample
-from bustle.errors import BustleError
-from bustle.runs.alarm_curve import Point, threshold_for
+from bustle.evaluation.alarm_curve import Point, threshold_for
+from bustle.evaluation.events import AlarmRule
 from bustle.runs.folder import Run, read_json, write_json
-from bustle.sheets import read_rows, write_rows
-from bustle.tasks.recipe import AlarmRule
+from bustle.support.errors import BustleError
+from bustle.support.sheets import read_rows, write_rows
 
 RULE, CURVE, TABLE = "alarm.json", "tables/alarm_curve.csv", "tables/alarms.csv"
 FIGURES = ("n_incidents", "incidents_caught", "false_alarms_per_hour", "delay_seconds", "normal_hours")

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bustle.data.cache import key_of
-from bustle.data.ingest import Clip, Ingest
+from bustle.data.cache.entries import key_of
+from bustle.data.cache.ingest import Clip, Ingest
 from bustle.data.manifest import Manifest, Skipped
-from bustle.data.scenes import Scenes, find_scenes
-from bustle.data.splits import Split, split_clips
-from bustle.errors import BustleError
-from bustle.progress import say
+from bustle.data.splits.clips import Split, split_clips
+from bustle.data.splits.scenes import Scenes, find_scenes
+from bustle.support.errors import BustleError
+from bustle.support.progress import say
 from bustle.tasks.recipe import Recipe
 
 _MOST_SKIPPED_SHOWN = 10

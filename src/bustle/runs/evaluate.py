@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bustle.data.cache import content_key
-from bustle.data.detection_stage import for_each_clip
-from bustle.data.ingest import Clip, Ingest
-from bustle.data.loading import in_order
+from bustle.data.cache.detections import for_each_clip
+from bustle.data.cache.entries import content_key
+from bustle.data.cache.ingest import Clip, Ingest
+from bustle.data.datasets import in_order
 from bustle.data.manifest import Manifest, Sample, Skipped
-from bustle.data.scenes import find_scenes
-from bustle.data.splits import Split
-from bustle.errors import BustleError
-from bustle.parallel import one_torch_thread
+from bustle.data.splits.clips import Split
+from bustle.data.splits.scenes import find_scenes
 from bustle.runs.folder import Run
-from bustle.tasks.classifier import Classifier
-from bustle.tasks.group.blueprint import GroupBlueprint
-from bustle.tasks.group.score import GroupScorer, clip_label
-from bustle.tasks.machine import choose_device
+from bustle.support.errors import BustleError
+from bustle.support.parallel import one_torch_thread
+from bustle.tasks.group.model_spec import GroupModelSpec
+from bustle.tasks.group.scorer import GroupScorer, clip_label
+from bustle.training.classifier import Classifier
+from bustle.training.hardware import choose_device
 
 if TYPE_CHECKING:
     from bustle.video import Frame
@@ -71,8 +71,8 @@ def own_test_clips(run: Run) -> Manifest:
 def _mean_scores(classifiers: Sequence[Classifier], clips: Sequence[Clip]) -> np.ndarray:
     device, scores = choose_device(), []
     for classifier in classifiers:
-        classifier.blueprint.fill_cache(clips, device)
-        dataset = classifier.blueprint.dataset(clips, [0] * len(clips))
+        classifier.model_spec.fill_cache(clips, device)
+        dataset = classifier.model_spec.dataset(clips, [0] * len(clips))
         scores.append(classifier.score(in_order(dataset, 4), device).scores)
     return np.mean(scores, axis=0)
 
@@ -80,7 +80,7 @@ def _mean_scores(classifiers: Sequence[Classifier], clips: Sequence[Clip]) -> np
 def _scores_by_vote(classifiers: Sequence[Classifier], clips: Sequence[Clip]) -> np.ndarray:
     """For a model of crops: the clip's label, which comes from its groups' labels, scores 1."""
     scorer, labels = GroupScorer(classifiers, choose_device()), {}
-    people, form = scorer.blueprint.people, scorer.blueprint.clip
+    people, form = scorer.model_spec.people, scorer.model_spec.clip
 
     def label(clip: Clip, frames: Iterator["Frame"]) -> None:
         spans = people.finder.spans(clip, frames, people.rules, form.fps)
@@ -90,7 +90,7 @@ def _scores_by_vote(classifiers: Sequence[Classifier], clips: Sequence[Clip]) ->
 
     with one_torch_thread():
         for_each_clip("Labelling groups", clips, label)
-    return np.eye(len(scorer.blueprint.classes))[[labels[clip.source] for clip in clips]]
+    return np.eye(len(scorer.model_spec.classes))[[labels[clip.source] for clip in clips]]
 
 
 def evaluate(
@@ -101,11 +101,11 @@ def evaluate(
     No network scores a clip that it trained on. A clip that one fold tested is scored by that fold's networks,
     and a new clip by those of all folds together.
     """
-    blueprint = next(iter(folds.values()))[0].blueprint
-    in_whole_frames = isinstance(blueprint, GroupBlueprint) and not manifest.crops
+    model_spec = next(iter(folds.values()))[0].model_spec
+    in_whole_frames = isinstance(model_spec, GroupModelSpec) and not manifest.crops
     if manifest.crops and not run.record["crops"]:
         raise BustleError(f"{manifest.name} holds crops, and this run was trained on whole clips.")
-    manifest, clips = Ingest(manifest, [] if in_whole_frames else [blueprint.clip]).run()
+    manifest, clips = Ingest(manifest, [] if in_whole_frames else [model_spec.clip]).run()
     rows = [row | cut for row, cut in zip(run.rows("split"), run.rows("sources"), strict=True)]
     by_source = {row["source"]: row for row in sorted(rows, key=lambda row: row["split"] == "test")}
     crops_meet_clips = in_whole_frames and run.record["crops"]

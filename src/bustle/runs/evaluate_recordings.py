@@ -6,23 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from bustle.data.cache import content_key
-from bustle.data.ingest import Clip
+from bustle.data.cache.entries import content_key
+from bustle.data.cache.ingest import Clip
+from bustle.data.cache.thumbnails import Length
 from bustle.data.manifest import ABNORMAL, NORMAL, Manifest, Sample, Skipped, of_recordings
-from bustle.data.recording_splits import in_blocks
 from bustle.data.recordings import abnormal_frames, part_of, readable, timeline_of
-from bustle.data.sketch import Length
-from bustle.data.splits import Split
-from bustle.errors import BustleError
-from bustle.files import copy_file
+from bustle.data.splits.clips import Split
+from bustle.data.splits.recordings import in_blocks
+from bustle.evaluation.alarm_curve import normal_hours, require_support
+from bustle.evaluation.frames import scores_for
+from bustle.evaluation.passes import Pass, RecordingScorer
 from bustle.runs import alarms
-from bustle.runs.alarm_curve import normal_hours, require_support
-from bustle.runs.findings import Findings
 from bustle.runs.folder import Run, read_json
-from bustle.runs.frame_results import scores_for
 from bustle.runs.recorded import LEAST_SCENES, tested_frames
-from bustle.runs.watching import Pass, Watching
-from bustle.tasks.machine import choose_device
+from bustle.runs.run_results import RunResults
+from bustle.support.errors import BustleError
+from bustle.support.files import copy_file
+from bustle.training.hardware import choose_device
 
 
 def own_recordings(run: Run) -> Manifest:
@@ -74,15 +74,15 @@ def _windows(passes: Sequence[Pass]) -> list[Clip]:
 
 def evaluate(
     run: Run, manifest: Manifest, trusted_targets: Collection[str], rate: float | None
-) -> tuple[Findings, list[Pass], float]:
+) -> tuple[RunResults, list[Pass], float]:
     """Also gives the passes over all the recordings, and the model's delay. Labels count as incident or none."""
     manifest = _with_parts(run, readable(manifest), choosing=bool(rate))
     if rate:
         require_support(rate, normal_hours([sample for sample in manifest.samples if sample.split == "val"]))
-    watching = Watching(run.folder, trusted_targets, choose_device())
-    if watching.watcher.normal is None:
+    recording_scorer = RecordingScorer(run.folder, trusted_targets, choose_device())
+    if recording_scorer.scorer.normal is None:
         raise BustleError(f"None of the run's classes ({', '.join(run.classes)}) is normal, so it raises no alarms.")
-    passes = watching.over("Counting alarms", manifest.samples)
+    passes = recording_scorer.over("Counting alarms", manifest.samples)
     tested = [one for one in passes if one.watched.recording.split == "test"] or passes
     if run.record["task"] == "anomaly":
         clips = tested_frames([replace(one.watched.recording, split="test") for one in tested])
@@ -91,10 +91,10 @@ def evaluate(
         clips, suspicion = _windows(tested), np.concatenate([one.watched.scores for one in tested])
         scores = np.stack([1 - suspicion, suspicion], 1)
     split = Split(clips, [clip.sample.scene for clip in clips], [["test"] * len(clips)])
-    return Findings(run.folder, manifest, split, scores), passes, watching.watcher.delay
+    return RunResults(run.folder, manifest, split, scores), passes, recording_scorer.scorer.delay
 
 
-def adopt(run: Run, evaluation: Findings) -> dict[str, Any]:
+def adopt(run: Run, evaluation: RunResults) -> dict[str, Any]:
     """Make an evaluation's rule the run's. If the run has a table of alarms, that is replaced too, with its figures."""
     rule = alarms.rule_of(Run(evaluation.folder))
     rate = read_json(evaluation.folder / alarms.RULE)["false_alarms_per_hour"]

@@ -3,17 +3,17 @@
 import json
 import os
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bustle.errors import BustleError
-from bustle.files import write_text
-from bustle.formats import FORMATS, reading, require_format
-from bustle.sheets import read_rows
+from bustle.evaluation.predictions import Predictions
+from bustle.support.errors import BustleError
+from bustle.support.files import write_text
+from bustle.support.formats import FORMATS, reading, require_format
+from bustle.support.sheets import read_rows
 
 RUN_FORMAT = FORMATS["run"]
 RECORD = "run.json"
@@ -39,25 +39,6 @@ def inside(folder: Path, name: str | Path) -> Path:
     if not plain or not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
         raise BustleError(f"{path} leads out of its run folder. If you trust it, copy the folder with `cp -rL`.")
     return path
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """One entry for each test clip. Labels are indices into the run's classes."""
-
-    ids: list[str]
-    folds: np.ndarray
-    scenes: np.ndarray
-    labels: np.ndarray
-    scores: np.ndarray
-
-    @property
-    def predicted(self) -> np.ndarray:
-        return self.scores.argmax(1)
-
-    @property
-    def correct(self) -> np.ndarray:
-        return self.predicted == self.labels
 
 
 class Run:

@@ -9,19 +9,19 @@ from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 from safetensors import SafetensorError
 
-from bustle.errors import BustleError
-from bustle.formats import reading
+from bustle.evaluation.scoring import StreamScorer
 from bustle.people.detector import Detector as PersonDetector
 from bustle.runs.folder import Run
+from bustle.support.errors import BustleError
+from bustle.support.formats import reading
 from bustle.tasks.anomaly.detector import Detector
-from bustle.tasks.anomaly.score import VectorScorer
-from bustle.tasks.anomaly.vectors import VectorBlueprint
-from bustle.tasks.classifier import Classifier
-from bustle.tasks.clip_score import ClipScorer
-from bustle.tasks.group.blueprint import GroupBlueprint
-from bustle.tasks.group.score import GroupScorer
-from bustle.tasks.watch import Watcher
-from bustle.tasks.weights import read_header
+from bustle.tasks.anomaly.scorer import VectorScorer
+from bustle.tasks.anomaly.vectors import VectorModelSpec
+from bustle.tasks.clip.scorer import ClipScorer
+from bustle.tasks.group.model_spec import GroupModelSpec
+from bustle.tasks.group.scorer import GroupScorer
+from bustle.training.classifier import Classifier
+from bustle.training.weights import read_header
 
 
 def weights_file(folder: Path, modality: str, fold: int) -> Path:
@@ -59,14 +59,14 @@ def load_classifiers(run: Run, trusted_targets: Collection[str]) -> dict[int, li
         }
 
 
-def watcher_of(
+def scorer_of(
     folder: Path,
     trusted_targets: Collection[str],
     device: str,
     *,
     fold: int | None = None,
     people: PersonDetector | None = None,
-) -> Watcher:
+) -> StreamScorer:
     """With no `fold`, the mean of all folds' networks."""
     files = [file for own, files in weights_in(folder).items() if fold in {None, own} for file in files]
     headers = [read_header(file, trusted_targets) for file in files]
@@ -74,6 +74,6 @@ def watcher_of(
         if "calibration" in headers[0]:
             return Detector.load(files[0], headers[0], device)
         classifiers = list(map(Classifier.load, files, headers))
-    if isinstance(classifiers[0].blueprint, GroupBlueprint):
+    if isinstance(classifiers[0].model_spec, GroupModelSpec):
         return GroupScorer(classifiers, device, people)
-    return (VectorScorer if isinstance(classifiers[0].blueprint, VectorBlueprint) else ClipScorer)(classifiers, device)
+    return (VectorScorer if isinstance(classifiers[0].model_spec, VectorModelSpec) else ClipScorer)(classifiers, device)

@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from bustle.data.cache import content_key, key_of
-from bustle.data.ingest import Clip, Ingest
+from bustle.data.cache.entries import content_key, key_of
+from bustle.data.cache.ingest import Clip, Ingest
 from bustle.data.manifest import ABNORMAL, NORMAL, Manifest, Sample
-from bustle.data.recording_splits import as_clip, frame_clips, in_blocks, with_parts
 from bustle.data.recordings import abnormal_frames, normal_stretches, timeline_of
-from bustle.data.splits import Split, deal, require_usable
+from bustle.data.splits.clips import Split, deal, require_usable
+from bustle.data.splits.recordings import as_clip, frame_clips, in_blocks, with_parts
 from bustle.data.windows import cut_windows
-from bustle.errors import BustleError
-from bustle.runs.alarm_curve import normal_hours, require_support
+from bustle.evaluation.alarm_curve import normal_hours, require_support
 from bustle.runs.dataset import Dataset, report_skipped
+from bustle.support.errors import BustleError
 from bustle.tasks.recipe import Recipe
 
 _FOLDS = 5

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from bustle.data.cache import content_key
-from bustle.data.ingest import Clip
+from bustle.data.cache.entries import content_key
+from bustle.data.cache.ingest import Clip
 from bustle.data.manifest import Manifest
-from bustle.data.splits import Split
-from bustle.runs.folder import SCORE_PREFIX, Predictions, write_json
-from bustle.runs.metrics import per_class, summarise
-from bustle.runs.tsne import tsne
-from bustle.sheets import write_rows
+from bustle.data.splits.clips import Split
+from bustle.evaluation.metrics import per_class, summarise
+from bustle.evaluation.predictions import Predictions
+from bustle.evaluation.tsne import tsne
+from bustle.runs.folder import SCORE_PREFIX, write_json
+from bustle.support.sheets import write_rows
 
 
 def _describe(clip: Clip) -> dict[str, object]:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from bustle.errors import BustleError
-from bustle.files import partials_of
-from bustle.locks import locked_folder
-from bustle.progress import say
 from bustle.runs.folder import RECORD, Run, write_json
+from bustle.support.errors import BustleError
+from bustle.support.files import partials_of
+from bustle.support.locks import locked_folder
+from bustle.support.progress import say
 
 EARLIER, WORK = "earlier", "checkpoints"
 RUN_ENTRIES = (

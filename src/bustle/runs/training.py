@@ -6,33 +6,33 @@ from dataclasses import asdict, replace
 import numpy as np
 import torch
 
-from bustle.data.ingest import Clip
+from bustle.data.cache.ingest import Clip
 from bustle.data.recordings import part_of
+from bustle.evaluation.anova import write_anova
+from bustle.evaluation.passes import RecordingScorer, frames_a_second
 from bustle.runs import results
-from bustle.runs.anova import write_anova
-from bustle.runs.enrich import enriched
-from bustle.runs.findings import Findings
 from bustle.runs.gallery import write_gallery
 from bustle.runs.models import weights_file
-from bustle.runs.plan import Job
+from bustle.runs.run_results import RunResults
 from bustle.runs.store import WORK
-from bustle.runs.watching import Watching, frames_a_second
-from bustle.sheets import write_rows
-from bustle.tasks.classifier import blueprint_for
-from bustle.tasks.clip import Blueprint
-from bustle.tasks.code_key import targets_in
-from bustle.tasks.cost import total_cost
-from bustle.tasks.fit import Fitted, fit
-from bustle.tasks.machine import choose_device, describe
+from bustle.support.sheets import write_rows
+from bustle.sweep.plan import Job
+from bustle.tasks.hard_negatives import with_hard_negatives
+from bustle.training.classifier import model_spec_for
+from bustle.training.code_key import targets_in
+from bustle.training.cost import total_cost
+from bustle.training.fit import Fitted, fit
+from bustle.training.hardware import choose_device, describe
+from bustle.training.model_spec import ModelSpec
 
 _TIMED_FRAMES = 96
 
 
-def fill_cache(job: Job) -> Blueprint:
+def fill_cache(job: Job) -> ModelSpec:
     recipe = job.cell.recipe
-    blueprint = blueprint_for(recipe, job.manifest.classes, job.split.clips)
-    blueprint.fill_cache(job.split.clips, choose_device(recipe.machine.device))
-    return blueprint
+    model_spec = model_spec_for(recipe, job.manifest.classes, job.split.clips)
+    model_spec.fill_cache(job.split.clips, choose_device(recipe.machine.device))
+    return model_spec
 
 
 def cached_clips(job: Job) -> Sequence[Clip]:
@@ -46,18 +46,16 @@ def _megabytes(job: Job) -> float:
     return sum(entry(clip.source).stat().st_size for clip in cached_clips(job)) / 1e6
 
 
-def _fit_fold(job: Job, blueprint: Blueprint, fold: int, name: str) -> Fitted:
+def _fit_fold(job: Job, model_spec: ModelSpec, fold: int, name: str) -> Fitted:
     recipe, parts = job.cell.recipe, {}
     for part in ("train", "val", "test"):
         if clips := [job.split.clips[index] for index in job.split.members(fold, part)]:
-            labels = [blueprint.classes.index(clip.sample.label) for clip in clips]
-            parts[part] = blueprint.dataset(clips, labels)
+            labels = [model_spec.classes.index(clip.sample.label) for clip in clips]
+            parts[part] = model_spec.dataset(clips, labels)
     fitted = fit(
-        blueprint,
+        model_spec,
         parts,
-        training=recipe.train,
-        wishes=recipe.machine,
-        seed=recipe.seed,
+        recipe,
         work=job.folder / WORK / name,
         pretrained=job.pretrained,
     )
@@ -77,30 +75,30 @@ def _losses(folds: Sequence[Fitted]) -> dict[str, float]:
     }
 
 
-def watching_of(job: Job, fold: int | None = None) -> Watching:
+def recording_scorer_of(job: Job, fold: int | None = None) -> RecordingScorer:
     """Through the saved weights, as a user's recordings will go."""
     recipe = job.cell.recipe
-    return Watching(job.folder, set(targets_in(asdict(recipe))), choose_device(recipe.machine.device), fold)
+    return RecordingScorer(job.folder, set(targets_in(asdict(recipe))), choose_device(recipe.machine.device), fold)
 
 
 def _speed_of_one_fold(job: Job) -> float:
     sample = job.manifest.samples[0]
     start = replace(part_of(sample, sample.start, min(sample.end or 0, sample.start + _TIMED_FRAMES)), masks=None)
-    return frames_a_second(watching_of(job, 0).over("Timing", [start]))
+    return frames_a_second(recording_scorer_of(job, 0).over("Timing", [start]))
 
 
-def train(job: Job) -> Findings:
-    recipe, blueprint = job.cell.recipe, fill_cache(job)
-    folds = [_fit_fold(job, blueprint, fold, f"fold{fold}") for fold in range(len(job.split.folds))]
+def train(job: Job) -> RunResults:
+    recipe, model_spec = job.cell.recipe, fill_cache(job)
+    folds = [_fit_fold(job, model_spec, fold, f"fold{fold}") for fold in range(len(job.split.folds))]
     metrics = {}
     if job.manifest.watched and not recipe.anomaly:
         trained_on = [recording for recording in job.manifest.watched if recording.split == "train"]
         first_count = len(job.split.clips)
-        job = enriched(job, watching_of(job).over("Looking for false alarms", trained_on))
+        job = with_hard_negatives(job, recording_scorer_of(job).over("Looking for false alarms", trained_on))
         metrics["n_false_alarms_added"] = len(job.split.clips) - first_count
         if metrics["n_false_alarms_added"]:
-            blueprint.fill_cache(job.split.clips, choose_device(recipe.machine.device))
-            folds = [_fit_fold(job, blueprint, 0, "enriched")]
+            model_spec.fill_cache(job.split.clips, choose_device(recipe.machine.device))
+            folds = [_fit_fold(job, model_spec, 0, "enriched")]
     history = [{"fold": index, **row} for index, fold in enumerate(folds) for row in fold.history]
     write_rows(job.folder / "history.csv", list(history[0]), history)
     first = folds[0]  # The features of two networks share no space, so only one is pictured.
@@ -111,7 +109,7 @@ def train(job: Job) -> Findings:
         "machine": asdict(first.machine) | describe(first.machine.device),
     }
     scores = np.concatenate([fold.test.scores for fold in folds])
-    found = Findings(job.folder, job.manifest, job.split, scores, metrics | _losses(folds), about)
+    found = RunResults(job.folder, job.manifest, job.split, scores, metrics | _losses(folds), about)
     if recipe.anomaly:
         found.show(write_anova(job.folder, first.classifier.network))
         found.metrics["frames_per_second"] = _speed_of_one_fold(job)

@@ -3,7 +3,7 @@
 import av
 import numpy as np
 
-from bustle.compiled import kernel
+from bustle.support.compiled import kernel
 
 Colour = tuple[int, int, int]
 # BT.601 with limited range. On a picture in BT.709, what is drawn is a shade off, which spares converting it.

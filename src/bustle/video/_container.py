@@ -9,8 +9,8 @@ import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from bustle.errors import UnreadableVideo
-from bustle.timeline import DEFAULT_FPS
+from bustle.support.errors import UnreadableVideo
+from bustle.support.timeline import DEFAULT_FPS
 from bustle.video._frame import Frame, shown_shape
 
 MAX_PIXELS = 8192 * 8192

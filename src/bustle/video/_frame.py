@@ -11,7 +11,7 @@ import numpy as np
 from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from bustle.errors import BustleError
+from bustle.support.errors import BustleError
 
 if TYPE_CHECKING:
     from bustle.video._canvas import Canvas

@@ -12,8 +12,8 @@ import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from bustle.addresses import without_secrets
-from bustle.errors import StreamLost, UnreadableVideo
+from bustle.support.addresses import without_secrets
+from bustle.support.errors import StreamLost, UnreadableVideo
 from bustle.video._container import frames_in, video_stream
 from bustle.video._frame import Frame
 

@@ -8,19 +8,11 @@ from pathlib import Path
 import av
 import numpy as np
 
-from bustle.errors import UnreadableVideo
-from bustle.files import IMAGE_SUFFIXES, images_in
-from bustle.timeline import DEFAULT_FPS
+from bustle.support.errors import UnreadableVideo
+from bustle.support.files import IMAGE_SUFFIXES, images_in
+from bustle.support.timeline import DEFAULT_FPS
 from bustle.video._clock import Resampler
-from bustle.video._container import (
-    IMAGE_FORMATS,
-    FrameTooLarge,
-    frames_in,
-    open_file,
-    packets_of,
-    pictures_in,
-    rate_of,
-)
+from bustle.video._container import IMAGE_FORMATS, FrameTooLarge, frames_in, open_file, packets_of, pictures_in, rate_of
 from bustle.video._frame import Frame, shown_shape
 
 

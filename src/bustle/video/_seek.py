@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bustle.timeline import DEFAULT_FPS, Timeline
+from bustle.support.timeline import DEFAULT_FPS, Timeline
 from bustle.video._container import LONGEST_PAUSE, open_file, packets_of, pictures_in, stamp_of
 from bustle.video._frame import Frame
 from bustle.video._read import decode, decode_images, images_of

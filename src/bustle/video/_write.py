@@ -11,7 +11,7 @@ import av
 import numpy as np
 from av.video.reformatter import Colorspace
 
-from bustle.files import atomic
+from bustle.support.files import atomic
 from bustle.video._frame import with_even_sides
 
 if TYPE_CHECKING:

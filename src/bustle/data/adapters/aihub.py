@@ -14,8 +14,8 @@ import numpy as np
 
 from bustle.data.manifest import NORMAL, Manifest, Sample, Skipped, labels_of
 from bustle.data.recordings import runs_in
-from bustle.files import is_video, listing
-from bustle.sheets import read_text
+from bustle.support.files import is_video, listing
+from bustle.support.sheets import read_text
 
 _MOST_FRAMES = 10**7
 

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from bustle.data.manifest import Manifest, Sample, labels_of
-from bustle.errors import BustleError
-from bustle.files import images_in, is_video, listing, subfolders
+from bustle.support.errors import BustleError
+from bustle.support.files import images_in, is_video, listing, subfolders
 
 UNSORTED = "_unsorted"
 SCENE_ENDS = "__"

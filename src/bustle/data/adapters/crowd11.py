@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from bustle.data.manifest import Manifest, Sample, Skipped
-from bustle.errors import BustleError
-from bustle.files import child, is_video, listing, subfolders
-from bustle.sheets import number, read_fields, require_text, row_name, whole_number
+from bustle.support.errors import BustleError
+from bustle.support.files import child, is_video, listing, subfolders
+from bustle.support.sheets import number, read_fields, require_text, row_name, whole_number
 
 CLASSES = (
     "Gas Free",

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from bustle.data.manifest import Manifest, Sample, Skipped, gist, labels_of, with_one_spelling
-from bustle.errors import BustleError
-from bustle.files import child, images_in, is_video, listing, locate, natural_order, subfolders
-from bustle.sheets import NoSuchTable, read_columns, row_name
+from bustle.support.errors import BustleError
+from bustle.support.files import child, images_in, is_video, listing, locate, natural_order, subfolders
+from bustle.support.sheets import NoSuchTable, read_columns, row_name
 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),

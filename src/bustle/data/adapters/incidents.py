@@ -10,10 +10,10 @@ from pathlib import Path
 from bustle.data.adapters.folder import SPLITS
 from bustle.data.manifest import NORMAL, Incident, Manifest, gist, of_recordings, recording, spellings
 from bustle.data.recordings import timeline_of, unreadable_among
-from bustle.errors import BustleError, unknown
-from bustle.files import child, is_video, locate, natural_order
-from bustle.progress import clock
-from bustle.sheets import NoSuchTable, number, read_columns, row_name
+from bustle.support.errors import BustleError, unknown
+from bustle.support.files import child, is_video, locate, natural_order
+from bustle.support.progress import clock
+from bustle.support.sheets import NoSuchTable, number, read_columns, row_name
 
 _COLUMNS = ("path", "start", "end")
 _OPTIONAL = ("label", "camera", "split", "labelled_by")

@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from bustle.data.adapters.folder import SPLITS, Folder, class_level, clips_in
-from bustle.data.manifest import NORMAL, Incident, Manifest, of_recordings, recording, sounds_normal
-from bustle.errors import BustleError
-from bustle.files import images_in, is_video, subfolders
+from bustle.data.manifest import NORMAL, Incident, Manifest, of_recordings, recording
+from bustle.data.normal import sounds_normal
+from bustle.support.errors import BustleError
+from bustle.support.files import images_in, is_video, subfolders
 
 WHOLE_VIDEOS = "The labels are those of whole videos, so every frame of an abnormal one counts as abnormal."
 _ABNORMAL_NAMES = {"abnormal", "anomaly", "anomalies", "anomalous"}

@@ -6,8 +6,8 @@ from pathlib import Path
 from bustle.data.adapters.incidents import Incidents
 from bustle.data.manifest import Manifest
 from bustle.data.recordings import part_of, timeline_of
-from bustle.errors import BustleError
-from bustle.files import is_video, listing
+from bustle.support.errors import BustleError
+from bustle.support.files import is_video, listing
 
 _CREDIT = "Subway footage by Adam, Rivlin, Shimshoni and Reinitz (PAMI 2008). The labels are from your incident sheet."
 

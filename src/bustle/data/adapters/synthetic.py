@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from bustle.data.adapters.crowd11 import CLASSES
-from bustle.data.cache import key_of
+from bustle.data.cache.entries import key_of
 from bustle.data.manifest import NORMAL, Incident, Manifest, Sample, of_recordings, recording
 from bustle.data.masks import ImageMasks
-from bustle.errors import unknown
-from bustle.files import atomic, cache_root, write_text
-from bustle.parallel import thread_map
-from bustle.progress import track
+from bustle.support.errors import unknown
+from bustle.support.files import atomic, cache_root, write_text
+from bustle.support.parallel import thread_map
+from bustle.support.progress import track
 
 NOTICE = "Simulated footage: these figures test the software, and say nothing about real crowds."
 _SIMULATOR_VERSION = 2

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bustle.data.manifest import Manifest, Sample, Skipped, labels_of
-from bustle.errors import BustleError
-from bustle.files import child, is_video, listing, subfolders
-from bustle.sheets import read_text
+from bustle.support.errors import BustleError
+from bustle.support.files import child, is_video, listing, subfolders
+from bustle.support.sheets import read_text
 
 UCF15_CLASSES = (
     *("BaseballPitch", "Basketball", "BenchPress", "Biking", "Billiards", "BreastStroke", "CleanAndJerk"),

@@ -9,10 +9,10 @@ import numpy as np
 from bustle.data.manifest import Incident, Manifest, Sample, Skipped, of_recordings, recording
 from bustle.data.masks import ImageMasks, number_in
 from bustle.data.recordings import runs_in
-from bustle.errors import BustleError
-from bustle.files import child, images_in, subfolders
-from bustle.sheets import read_text
-from bustle.timeline import DEFAULT_FPS
+from bustle.support.errors import BustleError
+from bustle.support.files import child, images_in, subfolders
+from bustle.support.sheets import read_text
+from bustle.support.timeline import DEFAULT_FPS
 
 _CLIPS = {1: 34 + 36, 2: 16 + 12}
 _RANGE = r"([0-9]{1,9})(?:\s*:\s*([0-9]{1,9}))?"

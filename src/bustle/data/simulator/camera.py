@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from bustle.compiled import kernel
 from bustle.data.simulator.behaviours import BEHAVIOURS
+from bustle.support.compiled import kernel
 
 FPS = 24
 

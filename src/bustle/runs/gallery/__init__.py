@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bustle.progress import say
 from bustle.runs.folder import write_json
+from bustle.support.progress import say
 
 if TYPE_CHECKING:
-    from bustle.data.splits import Split
-    from bustle.tasks.fit import Fitted
+    from bustle.data.splits.clips import Split
+    from bustle.training.fit import Fitted
 
 THUMBNAILS, OVERLAYS = Path("gallery/thumbnails.json"), Path("gallery/overlays.json")
 MISTAKES = 6
@@ -17,7 +17,10 @@ MISTAKES = 6
 
 def write_gallery(folder: Path, split: "Split", folds: Sequence["Fitted"]) -> None:
     """The training is over and its weights are saved, so nothing that goes wrong here may fail it."""
-    from bustle.runs.gallery.pictures import overlays, thumbnails  # Reading a gallery needs no PyTorch.
+    from bustle.runs.gallery.pictures import (
+        overlays,  # Reading a gallery needs no PyTorch.
+        thumbnails,
+    )
 
     for file, draw in ((THUMBNAILS, thumbnails), (OVERLAYS, overlays)):
         try:

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from bustle.data import frame_codec, sketch
-from bustle.data.cache import is_cached, open_entry
-from bustle.data.clip_format import ClipFormat
-from bustle.data.ingest import Clip
-from bustle.data.loading import window_of
-from bustle.data.splits import Split
+from bustle.data.cache import frame_codec
+from bustle.data.cache import thumbnails as thumbnails_stage
+from bustle.data.cache.entries import is_cached, open_entry
+from bustle.data.cache.ingest import Clip
+from bustle.data.datasets import window_of
+from bustle.data.preprocessing import ClipFormat
+from bustle.data.splits.clips import Split
 from bustle.runs.gallery import MISTAKES
 from bustle.runs.gallery.activation import encoder_heat, network_heat
-from bustle.tasks.fit import Fitted
-from bustle.tasks.group.blueprint import BagBlueprint
+from bustle.tasks.group.model_spec import BagModelSpec
+from bustle.training.fit import Fitted
 
 Strip = dict[str, Any]
 _MOMENTS, _MOST_MOMENTS = 4, 1600  # Of one clip, and of all thumbnails together.
@@ -58,15 +59,15 @@ def _cached_frames(clip: Clip, form: ClipFormat, choose: Callable[[int], np.ndar
 def thumbnails(split: Split, folds: Sequence[Fitted]) -> dict[str, Strip]:
     """By each test clip's content hash. The more clips there are, the fewer and smaller their moments."""
     clips = [split.clips[index] for fold in range(len(folds)) for index in split.members(fold, "test")]
-    form, moments = folds[0].classifier.blueprint.clip, int(np.clip(_MOST_MOMENTS // len(clips), 1, _MOMENTS))
+    form, intervals = folds[0].classifier.model_spec.clip, int(np.clip(_MOST_MOMENTS // len(clips), 1, _MOMENTS))
 
-    side = _THUMBNAIL_SIDE if len(clips) <= _MOST_MOMENTS else sketch.SIDE
+    side = _THUMBNAIL_SIDE if len(clips) <= _MOST_MOMENTS else thumbnails_stage.SIDE
 
     def frames(clip: Clip) -> np.ndarray:
-        if min(form.size, side) > sketch.SIDE and is_cached(form.frames_entry(clip.source)):
-            return _cached_frames(clip, form, lambda length: _spread(length, moments))
-        sketched = sketch.thumbnails_of(clip.source)
-        return sketched[_spread(len(sketched), moments)]
+        if min(form.size, side) > thumbnails_stage.SIDE and is_cached(form.frames_entry(clip.source)):
+            return _cached_frames(clip, form, lambda length: _spread(length, intervals))
+        sketched = thumbnails_stage.thumbnails_of(clip.source)
+        return sketched[_spread(len(sketched), intervals)]
 
     return {clip.source: _strip(clip, frames(clip), side, 55) for clip in clips}
 
@@ -81,16 +82,16 @@ def _coloured(heat: np.ndarray) -> np.ndarray:
 
 
 def _explained(fold: Fitted, clip: Clip, encoder: Any, classes: tuple[int, int]) -> Strip:
-    blueprint, network = fold.classifier.blueprint, fold.classifier.network
+    model_spec, network = fold.classifier.model_spec, fold.classifier.network
     if encoder:
-        frames = _cached_frames(clip, blueprint.clip, encoder.frames_wanted)
+        frames = _cached_frames(clip, model_spec.clip, encoder.frames_wanted)
         heat = encoder_heat(encoder, network, frames, *classes)
         frames = frames[:, frames.shape[1] // 2] if frames.ndim == 5 else frames  # The middle of each snippet.
     else:
-        window, _ = blueprint.dataset([clip], [0]).__getitems__([(0, None)])
-        heat = network_heat(network, blueprint.to_input()(window.to(fold.machine.device)), *classes)
-        with open_entry(blueprint.clip.frames_entry(clip.source)) as entry:
-            frames = window_of(entry, blueprint.clip, "rgb")
+        window, _ = model_spec.dataset([clip], [0]).__getitems__([(0, None)])
+        heat = network_heat(network, model_spec.to_input()(window.to(fold.machine.device)), *classes)
+        with open_entry(model_spec.clip.frames_entry(clip.source)) as entry:
+            frames = window_of(entry, model_spec.clip, "rgb")
     frames = frames[_spread(len(frames), _MOMENTS)]
     strip = _strip(clip, frames, _OVERLAY_SIDE, 65)
     if heat is None:
@@ -104,8 +105,8 @@ def _explained(fold: Fitted, clip: Clip, encoder: Any, classes: tuple[int, int])
 
 def overlays(split: Split, folds: Sequence[Fitted]) -> dict[str, Strip]:
     """The most confident mistakes by id, each explained by the network of the fold that tested it."""
-    blueprint = folds[0].classifier.blueprint
-    if isinstance(blueprint, BagBlueprint):  # Its crops are cut on the fly, and never cached.
+    model_spec = folds[0].classifier.model_spec
+    if isinstance(model_spec, BagModelSpec):  # Its crops are cut on the fly, and never cached.
         return {}
     mistakes = [
         (float(scores.max()), fold, split.clips[index], (int(scores.argmax()), label))
@@ -115,6 +116,6 @@ def overlays(split: Split, folds: Sequence[Fitted]) -> dict[str, Strip]:
         )
         if scores.argmax() != label
     ]
-    encoder = cache(lambda: blueprint.encoder.load(folds[0].machine.device) if blueprint.encoder else None)
+    encoder = cache(lambda: model_spec.encoder.load(folds[0].machine.device) if model_spec.encoder else None)
     worst = sorted(mistakes, key=lambda mistake: -mistake[0])[:MISTAKES]
     return {clip.sample.id: _explained(fold, clip, encoder(), classes) for _, fold, clip, classes in worst}

@@ -10,12 +10,12 @@ from scipy import ndimage
 from torch import Tensor
 
 from bustle.data.recordings import timeline_of
+from bustle.evaluation.scoring import ScoringOptions
 from bustle.models import cells
 from bustle.models.cells import CELL, CHANGE, DIRECTIONS
 from bustle.models.places import Places
 from bustle.tasks.anomaly.detector import CHUNK
 from bustle.tasks.anomaly.sampling import Sampling
-from bustle.tasks.watch import Viewing
 
 PIECE_SECONDS = 10.0
 _MOVING, _CHANGING = 0.2, 3.0  # Pixels a step, and grey levels.
@@ -29,7 +29,7 @@ def _movers(path: Path, sampling: Sampling) -> Iterator[tuple[float, Tensor, Ten
 
     for run in unbroken(decode(path)):
         for one in sampling.described(
-            run, cells.describe, history=1, flow=Places.flow, chunk=CHUNK, threads=Viewing().threads
+            run, cells.describe, history=1, flow=Places.flow, chunk=CHUNK, threads=ScoringOptions().threads
         ):
             moving = (cells.speed_of(described := one.values[None]) > _MOVING) & (described[:, CHANGE][0] > _CHANGING)
             yield one.start, cells.direction_of(described), moving

@@ -12,13 +12,13 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from bustle.data.manifest import ABNORMAL, NORMAL
-from bustle.errors import BustleError
+from bustle.evaluation.scoring import LabelScore, ScoredInterval, ScoringOptions, StreamScorer, with_context
 from bustle.models.normality import Normality
+from bustle.support.errors import BustleError
 from bustle.tasks.anomaly.sampling import Described, Sampling
-from bustle.tasks.building import SizedBy, build
-from bustle.tasks.recipe import Spec
-from bustle.tasks.watch import Finding, Moment, Viewing, Watcher, with_context
-from bustle.tasks.weights import write_weights
+from bustle.training.building import SizedBy, build
+from bustle.training.settings import Spec
+from bustle.training.weights import write_weights
 
 if TYPE_CHECKING:
     from bustle.video import Frame
@@ -40,7 +40,7 @@ class Calibration:
         return 0.5 + 0.5 * excess / (abs(excess) + 2)
 
 
-class Detector(Watcher):
+class Detector(StreamScorer):
     classes, normal = (NORMAL, ABNORMAL), 0
 
     def __init__(self, spec: Spec, sampling: Sampling, smoothing: int, device: str, **facts: Any) -> None:
@@ -61,9 +61,11 @@ class Detector(Watcher):
         self.device = "cpu" if self.model.flow else device
         self.model.to(self.device)
 
-    def chunks(self, frames: Iterable["Frame"], viewing: Viewing, *, assess: bool = False) -> Iterator[list[Described]]:
+    def chunks(
+        self, frames: Iterable["Frame"], options: ScoringOptions, *, assess: bool = False
+    ) -> Iterator[list[Described]]:
         """Descriptions, as many at a time as the model's forward pass takes; or their assessments."""
-        model, chunk = self.model, LIVE_CHUNK if viewing.live else CHUNK
+        model, chunk = self.model, LIVE_CHUNK if options.live else CHUNK
 
         def describe(grey: Tensor, flow: Tensor | None) -> Tensor:
             values = model.describe(grey.to(self.device, non_blocking=self.device == "cuda"), flow)
@@ -75,34 +77,40 @@ class Detector(Watcher):
             history=model.history,
             flow=model.flow,
             chunk=chunk,
-            threads=viewing.threads,
+            threads=options.threads,
             pinned=self.device == "cuda",
         )
-        return with_context(described, model.reach, 1 if viewing.live else chunk)
+        return with_context(described, model.reach, 1 if options.live else chunk)
 
-    def _heat(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[tuple[float, float, np.ndarray, float]]:
-        for chunk in self.chunks(frames, viewing, assess=True):
+    def _heat(
+        self, frames: Iterable["Frame"], options: ScoringOptions
+    ) -> Iterator[tuple[float, float, np.ndarray, float]]:
+        for chunk in self.chunks(frames, options, assess=True):
             with torch.no_grad():
                 maps = self.model.judge(torch.stack([one.values for one in chunk])).cpu().double().numpy()
             for one, heat in zip(chunk[self.model.reach :], maps, strict=False):
                 yield one.start, one.end, heat, float(heat.max())
 
-    def raw(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[tuple[float, float, np.ndarray, float]]:
+    def raw(
+        self, frames: Iterable["Frame"], options: ScoringOptions
+    ) -> Iterator[tuple[float, float, np.ndarray, float]]:
         """Start, end, heat, and the score: the mean of the peaks around it in time.
 
         A map is lowered to its score but never raised, or a frame that misses the culprit would blame everyone.
         """
-        for near in with_context(self._heat(frames, viewing), self.smoothing, 1):
+        for near in with_context(self._heat(frames, options), self.smoothing, 1):
             peaks = [peak for *_, peak in near]
             for at in range(self.smoothing, len(near) - self.smoothing):
                 start, end, heat, peak = near[at]
                 score = fmean(peaks[at - self.smoothing : at + self.smoothing + 1])
                 yield start, end, heat + min(score - peak, 0), score
 
-    def watch(self, frames: Iterable["Frame"], viewing: Viewing) -> Iterator[Moment]:
-        for start, end, heat, raw_score in self.raw(frames, viewing):
+    def score_unbroken(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
+        for start, end, heat, raw_score in self.raw(frames, options):
             score = self.calibration(raw_score)
-            yield Moment(start, end, np.array([1 - score, score]), [Finding(1, score)], self.calibration(heat))
+            yield ScoredInterval(
+                start, end, np.array([1 - score, score]), [LabelScore(1, score)], self.calibration(heat)
+            )
 
     def save(self, path: Path) -> None:
         about = {"classes": self.classes, "model": self.spec, "smoothing": self.smoothing}

@@ -13,13 +13,14 @@ from torch.utils.data import DataLoader
 
 from bustle.data.manifest import Sample
 from bustle.data.recordings import frames_of, part_of
-from bustle.parallel import cores, one_torch_thread, thread_map
-from bustle.progress import track
+from bustle.evaluation.scoring import ScoringOptions
+from bustle.support.parallel import cores, one_torch_thread, thread_map
+from bustle.support.progress import track
 from bustle.tasks.anomaly.detector import Calibration, Detector
 from bustle.tasks.anomaly.sampling import Sampling
-from bustle.tasks.module import make_optimizer
-from bustle.tasks.recipe import Recipe, Training
-from bustle.tasks.watch import Viewing
+from bustle.tasks.recipe import Recipe
+from bustle.training.module import make_optimizer
+from bustle.training.settings import Training
 
 if TYPE_CHECKING:
     from bustle.video import Frame
@@ -63,12 +64,19 @@ class Footage:
         return max(round(sum(end - start for _, start, end in self._chosen(most)) / self._stride), 1)
 
     def each(
-        self, description: str, work: Callable[[Iterator["Frame"], Viewing], Iterator[Found]], most: int | None = None
+        self,
+        description: str,
+        work: Callable[[Iterator["Frame"], ScoringOptions], Iterator[Found]],
+        most: int | None = None,
     ) -> Iterator[Found]:
         from bustle.video import unbroken
 
         def one(piece: tuple[Sample, int, int]) -> list[Found]:
-            return [found for run in unbroken(frames_of([part_of(*piece)])) for found in work(run, Viewing(threads=1))]
+            return [
+                found
+                for run in unbroken(frames_of([part_of(*piece)]))
+                for found in work(run, ScoringOptions(threads=1))
+            ]
 
         with one_torch_thread(), track(description, len(pieces := self._chosen(most))) as advance:
             for results in thread_map(one, pieces, min(cores(), _MOST_THREADS), ahead=1):

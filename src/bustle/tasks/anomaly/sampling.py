@@ -12,11 +12,11 @@ from torch import Tensor
 
 from bustle.data.manifest import Sample
 from bustle.data.recordings import timeline_of
-from bustle.errors import BustleError
 from bustle.flow import LucasKanadeSettings, lucas_kanade
-from bustle.parallel import thread_map
-from bustle.tasks.recipe import AnomalyTraining
-from bustle.timeline import DEFAULT_FPS
+from bustle.support.errors import BustleError
+from bustle.support.parallel import thread_map
+from bustle.support.timeline import DEFAULT_FPS
+from bustle.tasks.anomaly.settings import AnomalyTraining
 
 if TYPE_CHECKING:
     from bustle.video import Frame

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bustle.data.cache import content_key, create_entry, entry_path, is_cached
-from bustle.data.ingest import Clip
-from bustle.data.loading import Draw, Labelled
+from bustle.data.cache.entries import content_key, create_entry, entry_path, is_cached
+from bustle.data.cache.ingest import Clip
+from bustle.data.cache.sharing import fill
+from bustle.data.datasets import Draw, Labelled
 from bustle.data.recordings import timeline_of
-from bustle.data.sharing import fill
 from bustle.flow import LucasKanadeSettings
 from bustle.models.fcnn import TILE, DrawVectors, motion_vectors
-from bustle.parallel import cores, one_torch_thread
+from bustle.support.parallel import cores, one_torch_thread
 from bustle.tasks.anomaly.sampling import Described, Sampling
-from bustle.tasks.clip import Blueprint
+from bustle.training.model_spec import ModelSpec
 
 if TYPE_CHECKING:
     from bustle.video import Frame
@@ -39,7 +39,7 @@ class CachedVectors(Labelled):
 
 
 @dataclass(frozen=True)
-class VectorBlueprint(Blueprint):
+class VectorModelSpec(ModelSpec):
     """Its samples are single frames. The image's side is `clip.size`."""
 
     sampling: Sampling = field(kw_only=True)

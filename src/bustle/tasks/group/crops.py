@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bustle.data.cache import create_entry, entry_path, is_cached, open_entry
-from bustle.data.detection_stage import for_each_clip
-from bustle.data.ingest import Clip
+from bustle.data.cache.detections import for_each_clip
+from bustle.data.cache.entries import create_entry, entry_path, is_cached, open_entry
+from bustle.data.cache.ingest import Clip
 from bustle.data.manifest import Manifest, Sample
-from bustle.errors import BustleError
 from bustle.people.spans import Span
+from bustle.support.errors import BustleError
 from bustle.tasks.group.people import People
 
 if TYPE_CHECKING:

@@ -8,16 +8,17 @@ from pathlib import Path
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
-from bustle.data.cache import key_of
-from bustle.data.detection_stage import CachedDetector
-from bustle.data.ingest import Clip
-from bustle.data.manifest import sounds_normal
-from bustle.downloads import YOLOX_NANO
-from bustle.errors import BustleError, unknown
+from bustle.data.cache.detections import CachedDetector
+from bustle.data.cache.entries import key_of
+from bustle.data.cache.ingest import Clip
+from bustle.data.normal import sounds_normal
 from bustle.people.detector import Detector
 from bustle.people.rules import Rules
-from bustle.tasks.code_key import code_key
-from bustle.tasks.recipe import Recipe, Spec
+from bustle.support.downloads import YOLOX_NANO
+from bustle.support.errors import BustleError, unknown
+from bustle.tasks.recipe import Recipe
+from bustle.training.code_key import code_key
+from bustle.training.settings import Spec
 
 
 def _normal_class(wished: str | None, classes: Sequence[str]) -> str:

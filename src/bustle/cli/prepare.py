@@ -1,0 +1,23 @@
+"""`bustle prepare`."""
+
+from argparse import ArgumentParser, Namespace
+
+from bustle.cli.arguments import add_data, add_overrides
+from bustle.cli.request import Request
+from bustle.support.files import cache_root
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_overrides(parser)
+    add_data(parser)
+
+
+def main(arguments: Namespace) -> bool:
+    request = Request(arguments)
+    sweep = request.sweep(request.sources())
+    jobs = sweep.plan()
+    sweep.fill_cache([stream for job in jobs for stream in job.streams or [job]])
+    for manifest in {job.manifest.name: job.manifest for job in jobs}.values():
+        simulated = "simulated " if manifest.synthetic else ""
+        print(f"{manifest.name}: {len(manifest.samples):,} {simulated}clips are cached in {cache_root()}.")
+    return True

@@ -1,0 +1,119 @@
+"""`bustle reproduce`: a paper's table, all of a paper's, or all."""
+
+from argparse import ArgumentParser, Namespace
+from functools import partial
+from pathlib import Path
+
+from bustle.cli.arguments import add_data, add_fresh, add_out, add_overrides
+from bustle.cli.grid import run_grid
+from bustle.cli.request import Request
+from bustle.report.html.index import Entry, require_free, write_index
+from bustle.report.html.page import PAGE
+from bustle.report.results import Result
+from bustle.report.tables.text import TextTable
+from bustle.runs.folder import Run
+from bustle.support.errors import BustleError
+from bustle.support.progress import say
+from bustle.sweep.experiment import Experiment, select, where_to_get
+from bustle.sweep.grid import Cell
+from bustle.sweep.sources import USERS_OWN, Source
+
+_NO_DEPARTURE = {"scale", "protocol", "seed", "machine", "wandb", "logger"}
+
+
+def _sources(request: Request, experiment: Experiment, *, asked_by_name: bool) -> list[Source]:
+    """The paper's datasets if the user has any. Else what the user has, unless it belongs to another paper."""
+    if request.layouts or not request.paths:
+        return request.sources()
+    own = [source for layout in experiment.datasets for source in request.finder.find(layout)]
+    return own or [source for source in request.sources() if asked_by_name or source.layout in USERS_OWN]
+
+
+def _departures(request: Request, experiment: Experiment, cell: Cell, run: Run) -> list[str]:
+    found = []
+    if cell.source.layout not in experiment.datasets:
+        found.append(f"the data is {cell.source.name}, not {' or '.join(experiment.datasets)}")
+    elif not run.record["whole_dataset"]:
+        found.append(f"only part of {cell.source.name} is here")
+    if cell.recipe.scale != "paper" and not cell.recipe.encoder:  # Frozen encoders are the same at every scale.
+        found.append(f"scale={cell.recipe.scale} shrinks the networks, the clips and the schedule")
+    if cell.recipe.protocol != "paper":
+        found.append(f"protocol={cell.recipe.protocol} keeps each scene on one side of the split")
+    for override in cell.overrides:
+        key, _, value = override.partition("=")
+        changed = key in request.choices and value not in experiment.grid.get(key, [])
+        if changed and key.lstrip("+").partition(".")[0] not in _NO_DEPARTURE:
+            found.append(override)
+    return found
+
+
+def _missing_note(layouts: list[str]) -> str:
+    return " ".join(f"Not run on {layout}, which --data does not hold. {where_to_get(layout)}" for layout in layouts)
+
+
+def _run_table(
+    request: Request, name: str, experiment: Experiment, sources: list[Source], out: Path, shared: Path, fresh: bool
+) -> bool:
+    several = len(experiment.datasets) > 1 or bool(experiment.cited)
+    defaults = {"protocol": ["paper"]} | request.configs.parse(experiment.overrides) | experiment.grid
+    if across := experiment.columns:
+        defaults[across] = [*defaults[across], *request.configs.added_options(across)]
+    sweep = request.sweep(sources, defaults, [*experiment.grid, *(["data"] if several else [])])
+    missing = [layout for layout in experiment.datasets if several and layout not in {s.layout for s in sources}]
+    pattern = [cell.axes for cell in sweep.cells if cell.source.name == sources[0].name]
+    return run_grid(
+        name,
+        experiment,
+        sweep,
+        out=out,
+        shared=shared,
+        fresh=fresh,
+        departures=partial(_departures, request, experiment),
+        absent=[Result({**axes, "data": layout}, None, "not run", layout) for layout in missing for axes in pattern],
+        notes=[_missing_note([layout]) for layout in missing],
+    )
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("table", nargs="?", metavar="TABLE")
+    add_overrides(parser)
+    add_data(parser)
+    add_out(parser)
+    add_fresh(parser)
+
+
+def main(arguments: Namespace) -> bool:
+    if arguments.table is None:
+        rows = [[name, table.title, ", ".join(table.datasets)] for name, table in select("all").items()]
+        caption = "Run one with `bustle reproduce aim/table2`, a paper with `bustle reproduce cnn3d`, or `all`."
+        TextTable("Tables", ["name", "what it shows", "the paper's data"], rows, 3, caption).show()
+        return True
+    tables, request = select(arguments.table), Request(arguments)
+    one, root = arguments.table in tables, arguments.out or request.home()
+    index = root / ("" if arguments.table == "all" else arguments.table) / "index.html"
+    if not one:
+        require_free(index)
+    entries = []
+    for name, experiment in tables.items():
+        out = root if one and arguments.out else root / name
+        if not (sources := _sources(request, experiment, asked_by_name=one)):
+            entries.append(Entry(name, experiment, "skipped", _missing_note(experiment.datasets)))
+            continue
+        say(f"{name}: {experiment.title}")
+        try:
+            done = _run_table(request, name, experiment, sources, out, root, arguments.fresh)
+        except BustleError as error:
+            if one:
+                raise
+            entries.append(Entry(name, experiment, "failed", str(error)))
+            continue
+        lacking = [layout for layout in experiment.datasets if layout not in {source.layout for source in sources}]
+        details = _missing_note(lacking) if request.paths else ""
+        entries.append(Entry(name, experiment, "done" if done else "cells failed", details, out))
+    if not one:
+        write_index(index, entries)
+        rows = [[e.name, e.outcome, f"{e.folder / PAGE if e.folder else ''} {e.details}".strip()] for e in entries]
+        title = "Tables" if request.paths else "Tables (simulated footage)"
+        TextTable(title, ["name", "outcome", "details"], rows, 3).show()
+        print(f"Index: {index}")
+    return all(entry.outcome in {"done", "skipped"} for entry in entries)

@@ -1,0 +1,1 @@
+"""The cache: each stage's entries are computed once, and named by their source and settings."""

@@ -1,0 +1,103 @@
+"""Batches from the cache. Order and augmentation follow from seed, epoch and sample, and from nothing else."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from bustle.data.cache import flow_codec, frame_codec
+from bustle.data.cache.entries import Blocks, open_entry
+from bustle.data.preprocessing import ClipFormat
+from bustle.data.samplers import Draw
+from bustle.data.transforms import CHANNELS, kept_frames
+
+Batch = tuple[Tensor, Tensor]
+
+
+class Labelled(Dataset[Batch]):
+    """A dataset that is read a batch at a time."""
+
+    def __init__(self, labels: Sequence[int]) -> None:
+        self.labels = torch.tensor(labels, dtype=torch.long)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitems__(self, draws: Sequence[Draw]) -> Batch:
+        return self._inputs(draws), self.labels[[index for index, _ in draws]]
+
+    def _inputs(self, draws: Sequence[Draw]) -> Tensor:
+        raise NotImplementedError
+
+
+class CachedClips(Labelled):
+    """Windows (T, H, W, C), as uint8 RGB or int16 flow codes, with their class indices."""
+
+    def __init__(self, sources: Sequence[str], labels: Sequence[int], form: ClipFormat, modality: str) -> None:
+        super().__init__(labels)
+        self._form, self._modality, self.augmented = form, modality, form.augment
+        self._entries = [(form.frames_entry if modality == "rgb" else form.flow_entry)(s) for s in sources]
+
+    def empty(self, count: int) -> np.ndarray:
+        return _empty(count, self._form, self._modality)
+
+    def decode_into(self, windows: np.ndarray, draws: Sequence[Draw]) -> None:
+        """Straight into the batch, which spares a copy of every clip."""
+        for window, (index, moment) in zip(windows, draws, strict=True):
+            rng = np.random.default_rng([*moment, index]) if moment and self._form.augment else None
+            with open_entry(self._entries[index]) as entry:
+                _read_into(window, entry, self._form, rng)
+
+    def _inputs(self, draws: Sequence[Draw]) -> Tensor:
+        self.decode_into(windows := self.empty(len(draws)), draws)
+        return torch.from_numpy(windows)
+
+
+def _empty(count: int, form: ClipFormat, modality: str) -> np.ndarray:
+    return np.empty((count, *form.shape, CHANNELS[modality]), np.uint8 if modality == "rgb" else np.int16)
+
+
+def _read_into(window: np.ndarray, blocks: Blocks, form: ClipFormat, rng: np.random.Generator | None) -> None:
+    codec = frame_codec if window.dtype == np.uint8 else flow_codec
+    slack, margin = max(len(blocks) - form.frames, 0), form.size - form.crop
+    start, top, left, flip = slack // 2, margin // 2, margin // 2, 0
+    if rng:
+        start, top, left, flip = rng.integers([slack + 1, margin + 1, margin + 1, 2]).tolist()
+    for out, offset in zip(window, kept_frames(form.frames, len(window)), strict=True):
+        codec.decode_into(out, blocks[(start + offset) % len(blocks)], form.size, top, left, bool(flip))
+
+
+def window_of(blocks: Blocks, form: ClipFormat, modality: str) -> np.ndarray:
+    """The test window that the cache would give for these encoded frames, or this encoded flow."""
+    (window,) = _empty(1, form, modality)
+    _read_into(window, blocks, form, None)
+    return window
+
+
+def _as_built(batch: Batch) -> Batch:
+    return batch
+
+
+def loader(dataset: Labelled, batch: int, workers: int, **order: Any) -> DataLoader:
+    return DataLoader(
+        dataset,
+        batch,
+        collate_fn=_as_built,  # type: ignore[arg-type]
+        num_workers=workers,
+        persistent_workers=workers > 0,
+        pin_memory=torch.cuda.is_available(),
+        generator=torch.Generator(),  # Or starting a loader would draw from dropout's random numbers.
+        **order,
+    )
+
+
+def each_once(dataset: Labelled) -> list[Draw]:
+    return [(index, None) for index in range(len(dataset))]
+
+
+def in_order(dataset: Labelled, batch: int, workers: int = 0) -> DataLoader:
+    """Each clip once, without augmentation."""
+    return loader(dataset, batch, workers, sampler=each_once(dataset))

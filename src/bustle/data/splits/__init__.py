@@ -1,0 +1,1 @@
+"""Which footage trains and which tests, with no scene on both sides."""

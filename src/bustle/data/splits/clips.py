@@ -1,0 +1,118 @@
+"""Which clips train and which test, under each protocol."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bustle.data.cache.ingest import Clip
+from bustle.data.manifest import Skipped
+from bustle.data.splits import partition
+from bustle.data.splits.scenes import Scenes, splittable
+from bustle.support.errors import BustleError
+
+PROTOCOLS = ("by_scene", "paper")
+UNUSED = "unused"
+
+
+@dataclass(frozen=True)
+class Shares:
+    test: float = 0.2
+    val: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not (self.test > 0 and self.val >= 0 and self.test + self.val < 1):
+            raise BustleError("split.test must be above 0, and with split.val it must leave clips to train on.")
+
+
+@dataclass(frozen=True)
+class Split:
+    clips: Sequence[Clip]
+    scenes: Sequence[str]
+    folds: Sequence[Sequence[str]]  # In each fold, each clip's part: train, val, test or unused.
+    notes: Sequence[str] = ()
+    skipped: Sequence[Skipped] = ()
+
+    def members(self, fold: int, part: str) -> list[int]:
+        return [index for index, name in enumerate(self.folds[fold]) if name == part]
+
+
+def split_clips(
+    clips: Sequence[Clip],
+    scenes: Scenes,
+    *,
+    protocol: str,
+    folds: int,
+    shares: Shares,
+    seed: int,
+    keep_videos_whole: bool = False,
+) -> Split:
+    labels = [clip.sample.label for clip in clips]
+    if protocol == "by_scene" and folds == 1 and any(clip.sample.split for clip in clips):
+        split = _as_given(clips, scenes)
+    else:
+        scenes = (
+            splittable(clips, scenes, folds, keep_videos_whole=keep_videos_whole) if protocol == "by_scene" else scenes
+        )
+        groups = scenes.names if protocol == "by_scene" else None
+        parts = deal(labels, groups, folds, shares, seed)
+        ignored = ["The dataset's own split is not used."] if clips[0].sample.split else []
+        split = Split(clips, scenes.names, parts, [*scenes.notes, *ignored])
+    require_usable(split, labels)
+    return split
+
+
+def deal(labels: list[str], groups: Sequence[str] | None, folds: int, shares: Shares, seed: int) -> list[list[str]]:
+    def divide(among: np.ndarray, sizes: list[float]) -> np.ndarray:
+        chosen = [labels[i] for i in among]
+        if groups is None:
+            return partition.by_clip(chosen, sizes, seed)
+        return partition.by_group(chosen, [groups[i] for i in among], sizes, seed)
+
+    everyone = np.arange(len(labels))
+    if folds == 1:
+        sizes = [1 - shares.test - shares.val, shares.test, *([shares.val] if shares.val else [])]
+        return [np.array(["train", "test", "val"])[divide(everyone, sizes)].tolist()]
+    dealt, test_fold = [], divide(everyone, [1 / folds] * folds)
+    for fold in range(folds):
+        parts = np.where(test_fold == fold, "test", "train")
+        if shares.val:
+            rest = everyone[test_fold != fold]
+            share = min(shares.val * len(labels) / len(rest), 0.5)
+            parts[rest[divide(rest, [1 - share, share]) == 1]] = "val"
+        dealt.append(parts.tolist())
+    return dealt
+
+
+def _as_given(clips: Sequence[Clip], scenes: Scenes) -> Split:
+    """The dataset's own split. Its test set is kept whole; clips known to leak into it are not used."""
+    parts = [clip.sample.split for clip in clips]
+    notes = [*scenes.notes, "The split is the dataset's own."]
+    if "test" not in parts and "val" in parts:
+        parts = ["test" if part == "val" else part for part in parts]
+        notes.append("It has no test set, so its validation set is the test set, and chooses nothing.")
+    # A guess at the scenes does not overrule the dataset's makers. Copies and named scenes do.
+    named = [clip.sample.scene for clip in clips]
+    skipped = []
+    for links, relation in ((scenes.copies, "is a copy of"), (named, "shares its scene with")):
+        tested = {links[i]: clips[i].sample.id for i, part in enumerate(parts) if part == "test" and links[i]}
+        for index, link in enumerate(links):
+            if link in tested and parts[index] in {"train", "val"}:
+                parts[index] = UNUSED
+                skipped.append(Skipped(str(clips[index].sample.path), f"it {relation} the test clip {tested[link]}"))
+    return Split(clips, scenes.names if scenes.inferred else named, [parts], notes, skipped)
+
+
+def require_usable(split: Split, labels: list[str]) -> None:
+    for fold in range(len(split.folds)):
+        if not split.members(fold, "test"):
+            raise BustleError(
+                f"No clip is left to test on: there are {len(labels)} clips in {len(set(split.scenes))} scenes."
+            )
+        trained = Counter(labels[index] for index in split.members(fold, "train"))
+        if absent := [label for label in dict.fromkeys(labels) if not trained[label]]:
+            raise BustleError(
+                f"The class '{absent[0]}' has no clip to train on in this split ({labels.count(absent[0])} in all). "
+                "Add clips of it from other scenes; or, if the dataset's own split leaks, pass folds=5."
+            )

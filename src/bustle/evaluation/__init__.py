@@ -1,0 +1,1 @@
+"""From scores to figures: metrics, intervals, events and alarm curves."""

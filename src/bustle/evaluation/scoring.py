@@ -1,0 +1,107 @@
+"""What every task makes of a stream of frames: moments, one after another, each with its scores."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from bustle.support.parallel import cores
+
+if TYPE_CHECKING:
+    from bustle.video import Frame
+
+Item = TypeVar("Item")
+_MOST_THREADS = 8  # Each holds a window of frames.
+
+
+@dataclass(frozen=True)
+class LabelScore:
+    """The likeliest class other than normal. Above 0.5 it beats normal."""
+
+    label: int
+    score: float
+    group: int | None = None
+
+    @classmethod
+    def of(cls, scores: np.ndarray, normal: int | None, group: int | None = None) -> "LabelScore":
+        if normal is None:
+            return cls(int(scores.argmax()), float(scores.max()), group)
+        label = int(np.where(np.arange(len(scores)) == normal, -1, scores).argmax())
+        return cls(label, float(scores[label] / max(scores[label] + scores[normal], 1e-300)), group)
+
+
+@dataclass(frozen=True)
+class ScoredInterval:
+    start: float
+    end: float
+    scores: np.ndarray  # For each class. Of several groups, the most suspect one's.
+    label_scores: Sequence[LabelScore]
+    heat: np.ndarray | None = None  # A coarse map over the frame, on the scale of the score.
+    boxes_xyxy: Sequence[tuple[float, dict[int, np.ndarray]]] = ()  # From each time on, each group's box.
+
+    @property
+    def score(self) -> float:
+        return max((label_score.score for label_score in self.label_scores), default=0.0)
+
+
+@dataclass(frozen=True)
+class ScoringOptions:
+    path: Path | None = None  # The file, for a detector that reads boxes from beside it.
+    live: bool = False  # Then answers come as early as they can, and no window is padded.
+    threads: int = min(cores(), _MOST_THREADS)
+
+
+class StreamScorer:
+    classes: Sequence[str]
+    normal: int | None  # The class in which nothing happens, if there is one.
+    fps: float | None  # The rate at which it samples; None for every frame.
+    native_fps: float  # That of the footage it learned from.
+    window: float  # The seconds of footage behind one score,
+    hop: float  # between two scores,
+    delay: float  # and from a moment's end until its score is known.
+    longest_clip = 0.0  # Footage of at most this many seconds is judged as one clip, as in testing.
+
+    def score_unbroken(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
+        """`frames` have no gap. Memory does not grow with their number."""
+        raise NotImplementedError
+
+    def score_clip(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
+        return self.score_unbroken(frames, options)
+
+    def score_stream(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
+        from bustle.video import unbroken
+
+        for run in unbroken(frames):
+            yield from self.score_unbroken(run, options)
+
+
+def sliding(items: Iterable[Item], length: int, stride: int, *, to_the_end: bool = False) -> Iterator[list[Item]]:
+    """Whole windows; with `to_the_end`, also one that ends at the last item, and is short if all are too few."""
+    window: list[Item] = []
+    wanted, remaining = length, iter(items)
+    while len(new := list(itertools.islice(remaining, wanted))) == wanted:
+        yield (window := [*window, *new][-length:])
+        wanted = stride
+    if new and to_the_end:
+        yield [*window, *new][-length:]
+
+
+def with_context(items: Iterable[Item], reach: int, chunk: int) -> Iterator[list[Item]]:
+    """Chunks of items, each between `reach` neighbours on either side. At both ends, those are mirrored."""
+    remaining = iter(items)
+    if not (held := list(itertools.islice(remaining, reach + 1))):
+        return
+
+    def mirrored(ahead: list[Item]) -> list[Item]:
+        return [ahead[position] for position in np.pad(np.arange(len(ahead)), (0, reach), "reflect")[len(ahead) :]]
+
+    held = [*mirrored(held[::-1])[::-1], *held]
+    for item in remaining:
+        if len(held) == chunk + 2 * reach:
+            yield held
+            held = held[chunk:]
+        held = [*held, item]
+    yield [*held, *mirrored(held)]

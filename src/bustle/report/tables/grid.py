@@ -1,0 +1,154 @@
+"""The tables of a grid."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bustle.report.results import Result, Results
+from bustle.report.tables.claims import Verdict, judge
+from bustle.report.tables.measures import INTERVALS, NOT_APPLICABLE, UNKNOWN, figure, heading, units, with_interval
+from bustle.report.tables.text import TextTable
+
+
+def _values(cells: Sequence[Result], metric: str) -> list[float]:
+    return [value for cell in cells if cell.run and (value := cell.run.figures.get(metric)) is not None]
+
+
+def _measured(cells: Sequence[Result], metric: str) -> str:
+    """`cells` differ only in their seed."""
+    runs, values = [cell.run for cell in cells if cell.run], _values(cells, metric)
+    if not values:
+        return NOT_APPLICABLE if runs or not cells else cells[0].status
+    if len(cells) > 1:
+        spread = figure(metric, float(np.std(values, ddof=1)) if len(values) > 1 else None)
+        short = f" ({len(values)} of {len(cells)} seeds)" if len(values) < len(cells) else ""
+        return f"{figure(metric, float(np.mean(values)))} ± {spread}{short}"
+    return with_interval(runs[0], metric)
+
+
+def published_text(results: Results, cells: Sequence[Result], across: list[str], metric: str) -> str:
+    texts = []
+    for alike in results.grouped(across, cells).values():
+        value = results.published(alike[0], metric)
+        text = UNKNOWN if value is None else figure(metric, value)
+        if value is not None and (ours := _values([cell for cell in alike if cell.as_published], metric)):
+            text += f" (ours {figure(metric, float(np.mean(ours)) - value, '+')})"
+        texts.append(text)
+    return UNKNOWN if set(texts) == {UNKNOWN} else " / ".join(texts)
+
+
+def main_table(results: Results) -> TextTable | None:
+    experiment = results.experiment
+    if not experiment.metrics:
+        return None
+    across = [experiment.columns] if experiment.columns in results.axes else []
+    protocols = ["protocol"] if "protocol" in results.axes else []
+    down = [axis for axis in results.axes if axis not in {*across, *protocols, "seed"}]
+    columns = list(results.grouped([*across, *protocols]))
+
+    # With published values beside each, several metrics are too wide for one row. Each then gets its own.
+    stacked = bool(experiment.paper) and len(experiment.metrics) > 1
+    names = [experiment.labels.get(axis, heading(axis)) for axis in down] + (["metric"] if stacked else [])
+    header = list(names)
+    for metric in experiment.metrics[:1] if stacked else experiment.metrics:
+        own = [] if stacked or (across and len(experiment.metrics) == 1) else [heading(metric)]
+        for column in columns:
+            header.append(", ".join([*own, *map(results.label, [*across, *protocols], column)]) or "ours")
+        header += [", ".join([*own, "published"])] if experiment.paper else []
+
+    rows = []
+    for values, cells in results.grouped(down).items():
+        by_column = results.grouped([*across, *protocols], cells)
+        for metrics in [[metric] for metric in experiment.metrics] if stacked else [experiment.metrics]:
+            row = [experiment.labels.get(value, value) for value in values] + ([heading(metrics[0])] if stacked else [])
+            for metric in metrics:
+                row += [_measured(by_column.get(column, []), metric) for column in columns]
+                row += [published_text(results, cells, across, metric)] if experiment.paper else []
+            rows.append(row)
+    for name, value in experiment.cited.items():
+        first = experiment.metrics[0]
+        row = [name, *[""] * (len(down) - 1), *([heading(first)] if stacked else [])]
+        rows.append([*row, *["cited, not run"] * len(columns), figure(first, value)])
+
+    caption = f"{units(experiment.metrics)}.".lstrip(".")
+    if "seed" in results.axes:
+        caption += " Mean ± standard deviation over seeds."
+    elif any(f"{metric}_low" in run.metrics for _, run in results.finished for metric in experiment.metrics):
+        caption += f" {INTERVALS}"
+    return TextTable(results.titled(experiment.title), header, rows, len(names), caption.strip())
+
+
+def leakage_table(results: Results) -> TextTable | None:
+    rows = [
+        [
+            results.name(cell),
+            *(figure(name, run.metrics.get(name)) for name in ("accuracy", "seen_scene_share", "unseen_accuracy")),
+            str(run.metrics["n_unseen"]),
+        ]
+        for cell, run in results.finished
+        if "n_unseen" in run.metrics and (run.metrics["protocol"] == "paper" or run.metrics["seen_scene_share"])
+    ]
+    header = ["run", "accuracy", "tested with its scene in training", "accuracy on the others", "others"]
+    return TextTable(results.titled("Leakage"), header, rows, caption="Percentages, and a count.") if rows else None
+
+
+def claims_table(results: Results, verdicts: Sequence[Verdict]) -> TextTable | None:
+    rows = [
+        [
+            ": ".join(filter(None, [v.setting, v.claim])),
+            v.verdict,
+            f"{100 * v.gain:+.1f} ({100 * v.low:+.1f} to {100 * v.high:+.1f})",
+            f"{v.p:.3f}",
+            str(v.pairs),
+        ]
+        for v in verdicts
+    ]
+    caption = (
+        "A paired test by scene, with Holm's correction, at the 5% level. "
+        "It allows for the choice of test scenes; for chance in training too, run several seeds."
+    )
+    header = ["claim", "verdict", "gain in points (95% interval)", "p", "pairs of cells"]
+    return TextTable(results.titled("The paper's claims"), header, rows, 2, caption) if rows else None
+
+
+def sizes_table(results: Results) -> TextTable | None:
+    rows = {}
+    for cell, run in results.finished:
+        if "input" in run.record and "cost" in run.record:
+            network = run.record["cost"]
+            name = results.name(cell, without=("loss", "seed", "protocol"))
+            shape = "×".join(map(str, run.record["input"]))
+            rows[name] = [name, shape, f"{network['parameters']:,}", f"{network['gflops']:.3g}", UNKNOWN]
+    if not rows or not results.experiment.model_sizes:
+        return None
+    header = ["network", "input (C×T×H×W)", "parameters", "GFLOPs a clip", "published"]
+    caption = "The networks as trained here. A multiplication and an addition count as two operations."
+    return TextTable(results.experiment.model_sizes, header, list(rows.values()), caption=caption)
+
+
+def counts_table(title: str, classes: Sequence[str], counts: np.ndarray) -> TextTable:
+    rows = [[f"{i}. {name}", *map(str, row)] for i, (name, row) in enumerate(zip(classes, counts, strict=True), 1)]
+    caption = f"Rows are true classes and columns predicted ones. Right: {np.trace(counts)} of {counts.sum()}."
+    return TextTable(title, ["class", *map(str, range(1, len(classes) + 1))], rows, caption=caption)
+
+
+def skipped_table(results: Results) -> TextTable | None:
+    rows = {(row["path"], row["cause"]): None for _, run in results.finished for row in run.rows("skipped")}
+    return TextTable("Clips left out", ["path", "cause"], list(rows), 2) if rows else None
+
+
+def _confusion_tables(results: Results) -> list[TextTable]:
+    published = results.experiment.published_confusion
+    if not published:
+        return []
+    ours = [
+        counts_table(results.titled(f"Ours: {results.name(cell)}"), run.classes, run.confusion)
+        for cell, run in results.finished
+    ]
+    return [*ours, counts_table("Published", list(published), np.array(list(published.values())))]
+
+
+def leading_tables(results: Results, verdicts: Sequence[Verdict] | None = None) -> list[TextTable]:
+    """The paper's table, and the tests of its claims."""
+    claims = claims_table(results, judge(results) if verdicts is None else verdicts)
+    return list(filter(None, [main_table(results), *_confusion_tables(results), claims]))

@@ -1,0 +1,1 @@
+"""Runs, tables and dashboards in W&B."""

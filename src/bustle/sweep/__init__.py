@@ -1,0 +1,1 @@
+"""From overrides to finished runs: Hydra, planning and the launchers."""

@@ -1,0 +1,57 @@
+"""A grid's cells: each combination of overrides, with its recipe and its folder's name."""
+
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bustle.data.cache.entries import key_of
+from bustle.support.errors import BustleError
+from bustle.sweep.config import Choices, Configs
+from bustle.sweep.sources import Source
+from bustle.tasks.recipe import STREAMS, Recipe
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One point of a grid, before any video is opened."""
+
+    axes: Mapping[str, str]
+    overrides: Sequence[str]
+    recipe: Recipe
+    source: Source
+    streams: Sequence["Cell"] = ()  # For two-stream: the RGB and the flow cell that it fuses.
+
+    @property
+    def name(self) -> str:
+        """Safe as a folder name on any system, and different for different axes."""
+        text = ",".join(f"{key}={value}" for key, value in self.axes.items()) or "run"
+        safe = re.sub(r"[^\w.,=+ -]", "_", text)
+        return safe if safe == text and len(safe.encode()) < 200 else f"{safe[:60]}-{key_of(text)[:8]}"
+
+
+def expand(configs: Configs, choices: Choices, sources: Sequence[Source], axes: Sequence[str]) -> list[Cell]:
+    """Every combination. A key is an axis if it takes several values, or is listed in `axes`."""
+    varied = [key for key, values in choices.items() if key in axes or len(values) > 1]
+    cells: dict[tuple[str, ...], Cell] = {}
+
+    def cell(source: Source, chosen: dict[str, str]) -> Cell:
+        overrides = [f"data={source.layout}", *(f"{key}={value}" for key, value in chosen.items())]
+        if (known := (source.name, *overrides)) not in cells:
+            recipe = configs.recipe(overrides)
+            if recipe.encoder and recipe.modality != "rgb":
+                raise BustleError("This model has a frozen encoder of RGB frames, so it takes only modality=rgb.")
+            named = {"data": source.name} if len(sources) > 1 or "data" in axes else {}
+            named |= {key.lstrip("+"): chosen[key] for key in varied}
+            fused = recipe.modality == "two_stream"
+            streams = [cell(source, chosen | {"modality": stream}) for stream in STREAMS if fused]
+            streams = [replace(s, axes={**s.axes, "modality": s.recipe.modality}) for s in streams]
+            cells[known] = Cell(named, overrides, recipe, source, streams)
+        return cells[known]
+
+    combinations = [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
+    return [cell(source, chosen) for source in sources for chosen in combinations]
+
+
+def trainings(cells: Sequence[Cell]) -> list[Cell]:
+    return list({stream.name: stream for cell in cells for stream in cell.streams or [cell]}.values())

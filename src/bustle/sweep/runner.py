@@ -1,0 +1,162 @@
+"""Running a grid: plan, drop what is finished, and do the rest here or through a launcher."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import psutil
+
+from bustle.data.cache.ingest import CLIPS_A_WORKER
+from bustle.data.manifest import Manifest
+from bustle.runs.store import Store
+from bustle.support.parallel import cores
+from bustle.support.progress import quiet_libraries, say, track
+from bustle.sweep.cell import Publish, log_failure, run_job
+from bustle.sweep.config import Configs
+from bustle.sweep.forecast import forecast
+from bustle.sweep.grid import Cell, trainings
+from bustle.sweep.launch.worker import Ending, attempt
+from bustle.sweep.plan import Job, plan
+
+if TYPE_CHECKING:
+    from bustle.sweep.launch.launcher import Launcher
+
+_BYTES_A_WORKER = 2 << 30
+_CLIPS_TO_PAY_BACK = 15_000  # Over all epochs: under a minute of training, against ten seconds to start the workers.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    cell: Cell
+    folder: Path
+    error: str = ""
+
+
+def _one_for_each_cache(jobs: Sequence[Job]) -> list[Job]:
+    alike = {
+        (job.manifest.name, recipe.clip, recipe.modality, str(recipe.encoder), recipe.people, id(job.split.clips)): job
+        for job in jobs
+        for recipe in [job.cell.recipe]
+    }
+    return list(alike.values())
+
+
+class Sweep:
+    """`launcher` holds the `hydra/...` overrides. Without any, cells run in this process, unless they are small."""
+
+    def __init__(self, configs: Configs, cells: Sequence[Cell], launcher: Sequence[str] = ()) -> None:
+        self.cells, self._configs = cells, configs
+        self._foretold: set[str] = set()
+        self._launcher: Launcher | None = None
+        if launcher:
+            from bustle.sweep.launch import launcher as launching
+
+            requested = (cell.recipe.machine for cell in cells)
+            needs = max(requested, key=lambda one: (one.device != "cpu", one.devices, one.threads or 0))
+            self._launcher = launching.Launcher(configs, launcher, needs)
+
+    def _before_work(self, cells: Sequence[Cell], manifest: Manifest, frames_cached: bool = False) -> None:
+        if manifest.name in self._foretold:
+            return
+        self._foretold.add(manifest.name)
+        here = not self._launcher or self._launcher.on_this_machine  # A login node says nothing about a cluster.
+        with quiet_libraries():
+            from bustle.sweep.execute import check, free_device
+
+            for cell in cells:
+                check(cell.recipe, here=here)
+            if here and not manifest.synthetic:
+                forecast(trainings(cells), manifest, frames_cached=frames_cached)
+            if self._launcher:
+                free_device()
+
+    def plan(self) -> list[Job]:
+        return plan(self.cells, self._before_work, self._launcher.spread if self._launcher else None)
+
+    def fill_cache(self, jobs: Sequence[Job]) -> None:
+        with quiet_libraries():
+            from bustle.sweep.execute import fetch, has_stages, prepare
+
+            for job in _one_for_each_cache(jobs):
+                if self._launcher and has_stages(job.cell.recipe):
+                    fetch(job.cell.recipe)
+                    self._launcher.spread(partial(prepare, job), len(job.split.clips) // CLIPS_A_WORKER)
+                prepare(job)
+
+    def run(self, jobs: Sequence[Job], store: Store, publish: Publish) -> list[Outcome]:
+        """`jobs` have their folders."""
+        streams = {stream.folder: stream for job in jobs for stream in job.streams or [job]}
+        to_train = [job for job in streams.values() if not store.claim(job.folder, job.identity)]
+        retrained = {job.folder for job in to_train}
+        to_fuse = [
+            job
+            for job in jobs
+            if job.streams
+            and (not store.claim(job.folder, job.identity) or any(s.folder in retrained for s in job.streams))
+        ]
+        if not to_train and not to_fuse:
+            say("Nothing to train: all results are there already. --fresh repeats them.")
+        self._get_ready(to_train)
+        errors = _run_all("Training", to_train, publish, self._launcher or self._side_by_side(to_train))
+        recording_scorer = any(
+            job.manifest.watched for job in to_fuse
+        )  # Else fusing is over before a worker has started.
+        errors |= _run_all("Fusing", to_fuse, publish, self._launcher if recording_scorer else None)
+        return [Outcome(job.cell, job.folder, errors.get(job.folder, "")) for job in jobs]
+
+    def _side_by_side(self, jobs: Sequence[Job]) -> "Launcher | None":
+        """Small cells on one CPU thread each give the same results in parallel."""
+        recipes = [job.cell.recipe for job in jobs]
+        workers = min(cores(), len(jobs), psutil.virtual_memory().available // _BYTES_A_WORKER)
+        if workers < 2 or sum(job.cell.recipe.train.epochs * len(job.split.clips) for job in jobs) < _CLIPS_TO_PAY_BACK:
+            return None
+        from bustle.sweep.launch.launcher import Launcher
+        from bustle.training.hardware import choose_device
+
+        kinds = {(r.scale, r.machine.threads, r.machine.devices, choose_device(r.machine.device)) for r in recipes}
+        if kinds != {("small", 1, 1, "cpu")}:
+            return None
+        return Launcher(
+            self._configs, ["hydra/launcher=joblib", f"hydra.launcher.n_jobs={workers}"], recipes[0].machine
+        )
+
+    def _get_ready(self, jobs: Sequence[Job]) -> None:
+        for name, manifest in {job.manifest.name: job.manifest for job in jobs}.items():
+            self._before_work([job.cell for job in jobs if job.manifest.name == name], manifest, True)
+        if jobs and not self._launcher:
+            self.fill_cache(jobs)
+        elif jobs:  # Each cell fills what it needs, and those that need the same share it out.
+            from bustle.sweep.execute import fetch
+
+            with quiet_libraries():
+                for job in _one_for_each_cache(jobs):
+                    fetch(job.cell.recipe)
+
+
+def _run_all(description: str, jobs: Sequence[Job], publish: Publish, launcher: "Launcher | None") -> dict[Path, str]:
+    """Returns what went wrong, for each folder where something did."""
+    errors, works = {}, [partial(run_job, job, publish) for job in jobs]
+    with track(description, len(jobs)) as advance:
+
+        def tell(number: int, ending: Ending) -> None:
+            job, outcome = jobs[number], ending.summary
+            if ending.error:
+                errors[job.folder], outcome = ending.error, f"FAILED. {ending.error}"
+                with suppress(OSError):  # The disk may be full.
+                    outcome += f" See {log_failure(job, ending.details)}"
+            advance(f"{job.cell.name}: {outcome}")
+
+        if launcher and works:
+            launcher.run(works, tell)
+        else:
+            for number, work in enumerate(works):
+                tell(number, attempt(work))
+    return errors
+
+
+def placed(job: Job, folder: Path, streams_in: Path, group: str) -> Job:
+    streams = [placed(stream, streams_in / stream.cell.name, streams_in, group) for stream in job.streams]
+    return replace(job, folder=folder, streams=streams, group=group)

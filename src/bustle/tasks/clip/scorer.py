@@ -1,0 +1,121 @@
+"""Labelling a stream of frames with a clip classifier, in sliding windows."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from bustle.data.cache import frame_codec
+from bustle.data.cache.features import encode_clip, frames_in
+from bustle.data.cache.flow import flow_blocks
+from bustle.data.datasets import window_of
+from bustle.evaluation.scoring import LabelScore, ScoredInterval, ScoringOptions, sliding
+from bustle.support.parallel import thread_map
+from bustle.tasks.ensemble import Ensemble
+from bustle.training.classifier import Classifier
+
+if TYPE_CHECKING:
+    from bustle.video import Frame
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A frame, a snippet or a window."""
+
+    start: float
+    end: float
+    content: Any
+
+
+class ClipScorer(Ensemble):
+    """Overlapping windows share their work: each frame's flow, and each snippet's features, are computed once."""
+
+    def __init__(self, classifiers: Sequence[Classifier], device: str) -> None:
+        from bustle.models.views import ClipViews  # With timm, which other tasks need not wait for.
+
+        super().__init__(classifiers, device)
+        model_spec = classifiers[0].model_spec
+        assert self.fps
+        self._form = form = model_spec.clip
+        self._length = max(round(model_spec.pace.seconds * self.fps), form.frames) if self.encoder else form.frames
+        self._snippets = self.encoder.snippets if isinstance(self.encoder, ClipViews) else 0
+        self._stride = max(round(self._length / (self._snippets or 2)), 1)
+        self.window, self.hop = self._length / self.fps, self._stride / self.fps
+        self.delay = self.window / 2
+
+    def _encoded(self, frames: Iterable["Frame"], fps: float | None) -> Iterator[_Piece]:
+        """As the cache would hold them."""
+        from bustle.video import Resampler
+
+        clock = Resampler(fps)
+        for frame in frames:
+            if repeats := clock.repeats(frame):
+                block = frame_codec.encode(frame.rgb((self._form.size,) * 2))
+                yield from [_Piece(frame.time, frame.time + max(frame.duration, 1 / (fps or np.inf)), block)] * repeats
+
+    def _score(self, blocks: dict[str, list[bytes]]) -> np.ndarray:
+        if self.encoder:
+            inputs = {"rgb": encode_clip(blocks["rgb"], self._form, self.encoder)}
+        else:
+            inputs = {modality: window_of(blocks[modality], self._form, modality) for modality in self.modalities}
+        return self.scores({modality: torch.from_numpy(one[None]) for modality, one in inputs.items()})[0]
+
+    def _interval(self, start: float, end: float, scores: np.ndarray) -> ScoredInterval:
+        return ScoredInterval(start, end, scores, [LabelScore.of(scores, self.normal)])
+
+    def score_clip(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
+        pieces = list(self._encoded(frames, self._form.fps))
+        blocks = {"rgb": [piece.content for piece in pieces]}
+        if "flow" in self.modalities:
+            blocks["flow"] = list(flow_blocks(blocks["rgb"], self._form.size, options.threads))
+        yield self._interval(pieces[0].start, pieces[-1].end, self._score(blocks))
+
+    def _by_snippets(self, frames: Iterator[_Piece], options: ScoringOptions) -> Iterator[_Piece]:
+        from bustle.models.views import SNIPPET
+
+        encoder: Any = self.encoder
+
+        def describe(own: list[_Piece]) -> _Piece:
+            wanted = np.minimum(max(len(own) - SNIPPET, 0) // 2 + np.arange(SNIPPET), len(own) - 1)
+            with torch.inference_mode():
+                snippet = frames_in([piece.content for piece in own], wanted[None], self._form.size)
+                return _Piece(own[0].start, own[-1].end, encoder.describe(snippet, encoder.flow_of(snippet)))
+
+        cuts = sliding(frames, max(self._stride, SNIPPET), self._stride, to_the_end=not options.live)
+        snippets = thread_map(describe, cuts, options.threads, ahead=2)
+        for own in sliding(snippets, encoder.snippets, 1, to_the_end=not options.live):
+            features = encoder.combine(*map(torch.cat, zip(*(piece.content for piece in own), strict=True)))
+            yield _Piece(own[0].start, own[-1].end, self.scores({"rgb": features[None]})[0])
+
+    def _by_windows(self, frames: Iterator[_Piece], options: ScoringOptions) -> Iterator[_Piece]:
+        def with_flow(pair: tuple[_Piece, _Piece]) -> _Piece:
+            flow = next(flow_blocks([piece.content for piece in pair], self._form.size))
+            return _Piece(pair[0].start, pair[1].end, {"rgb": pair[0].content, "flow": flow})
+
+        def score(own: list[_Piece]) -> _Piece:
+            blocks = {modality: [piece.content[modality] for piece in own] for modality in self.modalities}
+            return _Piece(own[0].start, own[-1].end, self._score(blocks))
+
+        if "flow" in self.modalities:
+            steps = thread_map(with_flow, itertools.pairwise(frames), options.threads)
+        else:
+            steps = (_Piece(piece.start, piece.end, {"rgb": piece.content}) for piece in frames)
+        windows = sliding(steps, self._length, self._stride, to_the_end=not options.live)
+        return thread_map(score, windows, options.threads, ahead=1)
+
+    def score_unbroken(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
+        """The time between two windows' middles gets the mean of their scores."""
+        score = self._by_snippets if self._snippets else self._by_windows
+        before, reached = None, 0.0
+        for window in score(self._encoded(frames, self.fps), options):
+            middle = (window.start + window.end) / 2
+            if before is None:
+                yield self._interval(window.start, middle, window.content)
+            else:
+                yield self._interval(reached, middle, (before.content + window.content) / 2)
+            before, reached = window, middle
+        if before and not options.live:
+            yield self._interval(reached, before.end, before.content)

@@ -1,0 +1,1 @@
+"""Training with Lightning: the module, its callbacks, checkpoints, DDP and the hardware."""

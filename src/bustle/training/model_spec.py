@@ -1,0 +1,75 @@
+"""One label a clip: what the network is given."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from bustle.data.cache.features import CachedFeatures, fill_features
+from bustle.data.cache.flow import fill_flow
+from bustle.data.cache.ingest import Clip
+from bustle.data.datasets import CachedClips, Labelled
+from bustle.data.preprocessing import ClipFormat
+from bustle.data.transforms import ToNetworkInput
+from bustle.support.timeline import DEFAULT_FPS
+from bustle.training.building import build
+from bustle.training.encoder import FrozenEncoder
+from bustle.training.settings import Spec
+
+
+@dataclass(frozen=True)
+class Pace:
+    """What the clips of a run were like, which says how to cut new footage for it."""
+
+    fps: float = DEFAULT_FPS
+    seconds: float = 2.0
+    longest_seconds: float = 0.0
+
+    @classmethod
+    def of(cls, clips: Sequence[Clip]) -> "Pace":
+        seconds = [clip.length.seconds for clip in clips]
+        fps = statistics.median(clip.length.frames / clip.length.seconds for clip in clips)
+        return cls(fps, statistics.median(seconds), max(seconds))
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """Everything about a classifier but its weights."""
+
+    classes: Sequence[str]
+    modality: str
+    clip: ClipFormat
+    model: Spec
+    loss: Spec
+    encoder: FrozenEncoder | None = None  # If given, the network sees its features instead of the clip.
+    pace: Pace = Pace()
+
+    def fill_cache(self, clips: Sequence[Clip], device: str) -> None:
+        """The stages after the frames."""
+        sources = [clip.source for clip in clips]
+        if encoder := self.encoder:
+            fill_features(sources, self.clip, encoder.key(), lambda: encoder.load(device))
+        elif self.modality == "flow":
+            fill_flow(sources, self.clip, device)
+
+    def dataset(self, clips: Sequence[Clip], labels: Sequence[int]) -> Labelled:
+        sources = [clip.source for clip in clips]
+        if self.encoder:
+            return CachedFeatures(sources, labels, self.clip, self.encoder.key())
+        return CachedClips(sources, labels, self.clip, self.modality)
+
+    def to_input(self) -> Callable[[Tensor], Tensor]:
+        return nn.Identity() if self.encoder else ToNetworkInput(self.modality)
+
+    def input_shape(self, batch: Tensor) -> list[int]:
+        """Of one input: (C, T, H, W), or that of the features."""
+        return list(batch.shape[1:])
+
+    def head(self, network: nn.Module) -> nn.Module:
+        """The part of the network that scores one window."""
+        return network
+
+    def network(self, input_shape: Sequence[int]) -> nn.Module:
+        channels, *rest = input_shape
+        return build(self.model, classes=len(self.classes), channels=channels, clip_shape=tuple(rest))
