@@ -68,6 +68,7 @@ class Manifest:
     watched: Sequence[Sample] = ()  # The recordings that the samples were cut from, each with its part.
     cameras: Sequence[str] = ()
     paper_min_frames: int = 0  # Shorter clips are left out under `protocol=paper`, and only there.
+    normal_labels: Sequence[str] = ()  # Those of an incident sheet's labels that mark no incident.
 
 
 class Adapter(Protocol):

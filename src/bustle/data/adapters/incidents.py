@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from bustle.data.adapters.folder import SPLITS
 from bustle.data.manifest import NORMAL, Incident, Manifest, gist, of_recordings, recording, spellings
+from bustle.data.normal import normal_among
 from bustle.data.recordings import timeline_of, unreadable_among
 from bustle.support.errors import BustleError, unknown
 from bustle.support.files import child, is_video, locate, natural_order
@@ -61,6 +62,12 @@ def _incident(row: dict[str, str], length: float, label: str) -> Incident | None
     return None if label == NORMAL else Incident(start, min(end, length), label)
 
 
+def _normal_labels(labels: Sequence[str], asked: Sequence[str] | None) -> list[str]:
+    """The labels that mark no incident. `normal` is always one, whatever is asked."""
+    chosen = normal_among(labels, asked and [name for name in asked if gist(name) != NORMAL])
+    return [label for label in labels if label in chosen or gist(label) == NORMAL]
+
+
 @dataclass(frozen=True)
 class Incidents:
     camera: str | None = None  # Take only this camera's recordings.
@@ -78,7 +85,9 @@ class Incidents:
             return False
         return any(row.get("start") or row.get("end") for _, row in rows) or not any(r.get("label") for _, r in rows)
 
-    def read(self, path: Path, wanted: Callable[[str], bool] = lambda written: True) -> Manifest:
+    def read(
+        self, path: Path, wanted: Callable[[str], bool] = lambda written: True, *, normal: Sequence[str] | None = None
+    ) -> Manifest:
         if (sheet := self.sheet_at(path)) is None:
             raise BustleError(f"{path} holds no incidents.xlsx or incidents.csv. Pass the sheet itself.")
         listed = read_columns(sheet, _COLUMNS, [*_OPTIONAL, "id", "fold"], ("start", "end"))
@@ -90,7 +99,8 @@ class Incidents:
         videos = {line: locate(sheet, row["path"]) for line, row in rows}
         causes, seconds = unreadable_among(list(videos.values())), cache(lambda video: timeline_of(video).seconds)
         written = spellings(row.get("label", "") for _, row in rows)
-        labels = {name: NORMAL if gist(name) == NORMAL else usual for name, usual in written.items()}
+        calm = _normal_labels([name for name in dict.fromkeys(written.values()) if name], normal)
+        labels = {name: NORMAL if usual in calm else usual for name, usual in written.items()}
         labels = labels if any(labels) else {"": "incident"}
         incidents: dict[Path, set[Incident]] = defaultdict(set)
         about: dict[str, dict[Path, str]] = {"camera": {}, "split": {}}
@@ -132,4 +142,6 @@ class Incidents:
         ]
         by_model = any(row.get("labelled_by", "").casefold() == "model" for _, row in rows)
         notes = ["Some or all of the labels are model-labelled, by the paper's rule."] * by_model
-        return of_recordings(sheet.stem, samples, cameras=sorted(set(cameras.values())), notes=notes)
+        return of_recordings(
+            sheet.stem, samples, cameras=sorted(set(cameras.values())), notes=notes, normal_labels=calm
+        )
