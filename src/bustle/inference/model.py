@@ -12,8 +12,9 @@ import numpy as np
 from bustle import video
 from bustle.data.cache.entries import content_key
 from bustle.evaluation.scoring import ScoredInterval, ScoringOptions, StreamScorer
+from bustle.inference.annotate import annotate
 from bustle.inference.overlay import Overlay
-from bustle.inference.predict import Prediction, Summary, annotate, noting
+from bustle.inference.predict import Prediction, Summary, noting
 from bustle.people.detector import Detector
 from bustle.runs.alarms import rule_of
 from bustle.runs.folder import Run

@@ -1,21 +1,13 @@
-"""From a video to its events and its label, and to a copy with them drawn on it."""
+"""From a video to its events and its label."""
 
-import itertools
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from bustle import video
 from bustle.evaluation.events import AlarmRule, Event, EventLog
 from bustle.evaluation.scoring import ScoredInterval, StreamScorer
-from bustle.inference.overlay import Overlay
-from bustle.video import Frame
-from bustle.video._canvas import Canvas
-
-ANNOTATED_CRF = 26
 
 
 @dataclass(frozen=True)
@@ -54,25 +46,6 @@ class Summary:
             label = max(events, key=lambda event: event.confidence).label
         scores = dict(zip(classes, self._scores.tolist(), strict=True))
         return Prediction(label, scores, events, np.array(self._times), np.array(self._curve))
-
-
-def annotate(
-    path: Path, frames: Iterable[Frame], intervals: Iterator[ScoredInterval], overlay: Overlay, comment: str
-) -> None:
-    """At a steady rate, so that the video's clock agrees with the events' times."""
-    remaining = iter(frames)
-    first = next(remaining)
-    clock = video.Resampler(fps := 1 / first.duration)
-
-    def pictures() -> Iterator[Canvas]:
-        interval = next(intervals, None)
-        for frame in itertools.chain([first], remaining):
-            while interval and interval.end <= frame.time + 1e-6 and (later := next(intervals, None)):
-                interval = later
-            if repeats := clock.repeats(frame):
-                yield from [overlay.draw(frame, interval)] * repeats
-
-    video.write(path, pictures(), fps=fps, crf=ANNOTATED_CRF, comment=comment, quick=True)
 
 
 def noting(

@@ -19,6 +19,8 @@ import platformdirs
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dav", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}
     | {".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"}
+    | {".3g2", ".divx", ".f4v", ".ivf", ".m1v", ".m2t", ".m2v", ".mpe", ".qt", ".y4m"}
+    | {".264", ".265", ".avc", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}  # Raw streams, as recorders export them.
 )
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}

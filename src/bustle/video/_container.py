@@ -1,7 +1,7 @@
 """Opening a file safely, and turning its packets into numbered, timed frames."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +17,7 @@ MAX_PIXELS = 8192 * 8192
 LONGEST_PAUSE = 24 * 3600  # Seconds. After a longer one, the camera's clock was set.
 
 # Formats that hold their own frames. Playlists, which open other files or addresses, are not among them.
-VIDEO_FORMATS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,mxf,gif,dhav,h264,hevc,m4v,ivf,mjpeg"
+VIDEO_FORMATS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,mxf,gif,dhav,h264,hevc,m4v,ivf,mjpeg,yuv4mpegpipe"
 IMAGE_FORMATS = "image2,bmp_pipe,jpeg_pipe,pgm_pipe,png_pipe,ppm_pipe,tiff_pipe,webp_pipe"
 
 
@@ -86,11 +86,17 @@ def stamp_of(item: av.Packet | av.VideoFrame, stream: VideoStream) -> float | No
     return None if stamp is None else float(stamp * (stream.time_base or 0))
 
 
-def frames_in(packets: Iterable[av.Packet], stream: VideoStream, name: Path | str) -> Iterator[Frame]:
+def frames_in(
+    packets: Iterable[av.Packet], stream: VideoStream, name: Path | str, arrival: Callable[[], float] | None = None
+) -> Iterator[Frame]:
+    """The packets' frames, numbered and timed from 0.
+
+    For a live source without true stamps, `arrival` gives the seconds at which the latest packet came, from any origin.
+    """
     awaited: list[float] = []  # The stamps of packets that have given no picture yet.
 
     def noted(packet: av.Packet) -> av.Packet:
-        if (stamp := stamp_of(packet, stream)) is not None:
+        if not arrival and (stamp := stamp_of(packet, stream)) is not None:
             heapq.heappush(awaited, stamp)
         return packet
 
@@ -100,7 +106,7 @@ def frames_in(packets: Iterable[av.Packet], stream: VideoStream, name: Path | st
         shape = shape or shown_shape(picture, float(stream.sample_aspect_ratio or 1))
         _require_size(name, picture.height, picture.width)  # It may change midway.
         _require_size(name, *shape)
-        if (stamp := stamp_of(picture, stream)) is not None:
+        if (stamp := arrival() if arrival else stamp_of(picture, stream)) is not None:
             while awaited and awaited[0] <= stamp:
                 lost = heapq.heappop(awaited)
                 index += previous is not None and previous < lost < stamp

@@ -19,7 +19,7 @@ from bustle.bench.common import peer
 from bustle.data.cache import frame_codec
 from bustle.data.cache.features import encode_clip
 from bustle.evaluation.scoring import LabelScore, ScoredInterval, ScoringOptions, StreamScorer
-from bustle.inference.predict import ANNOTATED_CRF
+from bustle.inference.annotate import ANNOTATED_CRF
 from bustle.models import cells
 from bustle.models.views import halved_greys
 from bustle.people.yolo import Yolo
