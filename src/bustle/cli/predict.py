@@ -5,8 +5,6 @@ import re
 import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +21,7 @@ from bustle.support.sheets import append_rows
 if TYPE_CHECKING:
     from bustle.evaluation.scoring import ScoredInterval
     from bustle.inference.model import Model
-    from bustle.inference.sinks.outbox import Outbox
+    from bustle.inference.sinks.sheet import EventSheet
 
 _OVERRIDE = re.compile(r"\+*[a-z_]+(\.\w+)*=")
 
@@ -42,32 +40,32 @@ def _by_the_second(advance: Callable[[], None], stop: threading.Event) -> Callab
     return on_interval
 
 
-def _one_file(model: "Model", path: Path, outbox: "Outbox", draw: bool, stop: threading.Event) -> None:
+def _one_file(model: "Model", path: Path, events: "EventSheet", draw: bool, stop: threading.Event) -> None:
     from bustle.video import estimate_length
 
-    annotated = unused(outbox.folder / f"{path.stem}.annotated.mp4") if draw else None
+    annotated = unused(events.folder / f"{path.stem}.annotated.mp4") if draw else None
     frames, fps = estimate_length(path)
     with track(f"{path.name} (seconds)", math.ceil(frames / fps)) as advance:
         found = model.predict(path, annotated=annotated, on_interval=_by_the_second(advance, stop))
     for event in found.events:
-        outbox.list(str(path), event)
+        events.add(str(path), event)
     row = {"path": str(path), "predicted": found.label} | {SCORE_PREFIX + n: s for n, s in found.scores.items()}
-    append_rows(outbox.folder / "labels.csv", list(row), [row])
+    append_rows(events.folder / "labels.csv", list(row), [row])
     if model.scorer.normal is not None and len(found.curve) > 1:
         from bustle.inference.curve import write_curve
 
         title = path.name + " (model trained on simulated footage)" * model.run.metrics["synthetic"]
-        sheet, picture = (unused(outbox.folder / f"{path.stem}.scores.{kind}") for kind in ("csv", "png"))
+        sheet, picture = (unused(events.folder / f"{path.stem}.scores.{kind}") for kind in ("csv", "png"))
         write_curve(sheet, picture, found, model.rule.threshold, title)
     count = f"{len(found.events)} event{'' if len(found.events) == 1 else 's'}"
     say(f"{path}: {found.label}, {count}" + (f", drawn in {annotated}" if annotated else ""))
 
 
-def _files(model: "Model", videos: list[Path], outbox: "Outbox", draw: bool, stop: threading.Event) -> bool:
+def _files(model: "Model", videos: list[Path], events: "EventSheet", draw: bool, stop: threading.Event) -> bool:
     readable = True
     for path in videos:
         try:
-            _one_file(model, path, outbox, draw, stop)
+            _one_file(model, path, events, draw, stop)
         except UnreadableVideo as error:
             say(f"Left out {error}.")
             readable = False
@@ -95,30 +93,29 @@ def main(arguments: Namespace) -> bool:
     videos = videos_in([Path(word).expanduser().absolute() for word in words if word not in {*addresses, *overrides}])
     if not videos and not addresses:
         raise BustleError("Name a video, a folder or a stream.")
-    if (arguments.webhook or arguments.record) and not addresses:
-        raise BustleError("--webhook and --record are for streams.")
+    streams.check_options(arguments, addresses)
     out = arguments.out or unused(Path("runs", "predictions").absolute())
     if (out / "labels.csv").exists() and not (out / "events.csv").exists():
         raise BustleError(f"{out} already holds a labels.csv. Choose another --out.")
 
     with quiet_libraries():
         from bustle.inference.model import Model
-        from bustle.inference.sinks.outbox import Outbox
+        from bustle.inference.sinks.sheet import EventSheet
 
-        model, stop = Model(arguments.run, *overrides, config_dir=arguments.config_dir), threading.Event()
+        model = Model(arguments.run, *overrides, config_dir=arguments.config_dir)
         for path in [*videos, *[Path("a stream")] * bool(addresses)]:
             model.check(path)
         synthetic = model.run.metrics["synthetic"]
-        with closing(Outbox(out, streams=bool(addresses), synthetic=synthetic, webhook=arguments.webhook)) as outbox:
-            if not addresses:
-                readable = _files(model, videos, outbox, not arguments.no_video, stop)
-            else:
-                with ThreadPoolExecutor(1) as beside:
-                    files = beside.submit(_files, model, videos, outbox, not arguments.no_video, stop)
-                    streams.watch(model, addresses, outbox, arguments, stop)
-                readable = files.result()
+
+        def files(sheet: EventSheet, stop: threading.Event) -> bool:
+            return _files(model, videos, sheet, not arguments.no_video, stop)
+
+        if addresses:
+            readable = streams.watch(model, addresses, out, arguments, beside=files)
+        else:
+            readable = files(EventSheet(out), threading.Event())
     # With streams, the standard output holds JSON lines and nothing else.
     (say if addresses else print)(
-        f"Events: {outbox.sheet}" + " (from a model trained on simulated footage)" * synthetic
+        f"Events: {out / 'events.csv'}" + " (from a model trained on simulated footage)" * synthetic
     )
     return readable

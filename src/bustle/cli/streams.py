@@ -3,13 +3,20 @@
 import signal
 import threading
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from bustle.cli.arguments import positive
+from bustle.support.errors import BustleError
 
 if TYPE_CHECKING:
     from bustle.inference.model import Model
-    from bustle.inference.sinks.outbox import Outbox
+    from bustle.inference.sinks.sheet import EventSheet
+
+Result = TypeVar("Result")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,14 +30,35 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def watch(model: "Model", addresses: list[str], outbox: "Outbox", arguments: Namespace, stop: threading.Event) -> None:
+def check_options(arguments: Namespace, addresses: list[str]) -> None:
+    """Refuse options that cannot be obeyed, before the model is loaded."""
+    if (arguments.webhook or arguments.record) and not addresses:
+        raise BustleError("--webhook and --record are for streams.")
+
+
+def watch(
+    model: "Model",
+    addresses: list[str],
+    out: Path,
+    arguments: Namespace,
+    beside: Callable[["EventSheet", threading.Event], Result],
+) -> Result:
+    """Watch the streams until Ctrl-C, and return what `beside` returns.
+
+    `beside` runs meanwhile on another thread. It gets the shared `events.csv`, and the flag that tells it to stop.
+    """
+    from bustle.inference.sinks.outbox import Outbox
     from bustle.inference.streams.feed import Patience
     from bustle.inference.streams.monitor import monitor
 
-    patience = Patience(arguments.lost_after, arguments.frozen_after)
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        monitor(model, addresses, outbox, patience, record=arguments.record, stop=stop)
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    patience, stop = Patience(arguments.lost_after, arguments.frozen_after), threading.Event()
+    outbox = Outbox(out, streams=True, synthetic=model.run.metrics["synthetic"], webhook=arguments.webhook)
+    with closing(outbox), ThreadPoolExecutor(1) as pool:
+        files = pool.submit(beside, outbox.sheet, stop)
+        before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            monitor(model, addresses, outbox, patience, record=arguments.record, stop=stop)
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+    return files.result()

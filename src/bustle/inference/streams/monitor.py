@@ -55,7 +55,7 @@ class Camera:
         self._started |= {event.label: started} if stage == "start" else {}
         message = {"event": stage, "label": event.label, "camera": self.name, "time": started}
         if stage == "end":
-            self._outbox.list(self.name, event, time=started)
+            self._outbox.sheet.add(self.name, event, time=started)
             more["seconds"] = round(event.end - event.start, 3)
         self._outbox.announce(message | {"confidence": round(event.confidence, 3)} | more)
 

@@ -1,0 +1,139 @@
+"""A trained model on real servers. Ground that drifts across is normal, and ground that drifts down is an incident."""
+
+import json
+import signal
+import subprocess
+import sys
+import threading
+import time
+from datetime import datetime
+
+import numpy as np
+import pytest
+from footage import TINY, rows_of, save, texture
+from streaming import MEDIAMTX, PASSWORD, Rtsp, http_server, wait_for
+
+import bustle as package
+from bustle import video
+from bustle.cli import main
+from bustle.inference.sinks.outbox import Outbox
+from bustle.inference.streams.feed import Patience
+from bustle.inference.streams.monitor import monitor
+
+FPS, INCIDENTS = 8, [(20, 23), (61, 66), (100, 102)]
+RECIPE = [*TINY, "model=resnet3d", "modality=flow", "train.epochs=8"]
+
+
+class Ground:
+    def __init__(self, seed=0):
+        self.image, self.offset, self.step = texture(seed), np.zeros(2, int), (0, 1)
+
+    def __call__(self, _=None):
+        self.offset += self.step
+        return np.roll(self.image, self.offset, (0, 1))
+
+
+def record(path, seed, incidents=INCIDENTS, seconds=160):
+    ground, frames = Ground(seed), []
+    for index in range(seconds * FPS):
+        ground.step = (1, 0) if any(start <= index / FPS < end for start, end in incidents) else (0, 1)
+        frames.append(ground())
+    return save(path, frames, FPS)
+
+
+@pytest.fixture(scope="module")
+def sheet(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("yard")
+    rows = [
+        f"{record(folder / f'{day}.mp4', day).name},0:{a // 60:02}:{a % 60:02},{b},slide"
+        for day in range(3)
+        for a, b in INCIDENTS
+    ]
+    (folder / "incidents.csv").write_text("\n".join(["path,start,end,label", *rows]))
+    return folder / "incidents.csv"
+
+
+@pytest.fixture(scope="module")
+def run(sheet):
+    out = sheet.parent / "run"
+    assert main(["train", "--data", str(sheet), "--out", str(out), *RECIPE]) == 0
+    return out
+
+
+def lines_of(folder):
+    path = folder / "events.jsonl"
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def said(folder):
+    return [(line["event"], line["label"]) for line in lines_of(folder)]
+
+
+@pytest.mark.skipif(not MEDIAMTX, reason="needs the mediamtx server")
+@pytest.mark.slow
+def test_an_overloaded_stream_that_is_cut_and_restored_raises_no_false_alarm(run, tmp_path, capsys):
+    model, ground, stop, out = package.load(run), Ground(8), threading.Event(), tmp_path / "out"
+    scores, stalls, scored = model.scorer.scores, [0, 0, 3], []
+
+    def slow(inputs):
+        time.sleep(stalls.pop(0) if stalls else 0)
+        scored.append(1)
+        return scores(inputs)
+
+    def camera(index):
+        if index == 0:
+            ground.offset += (2, 0)  # Across the cut, the ground seems to have slid.
+        return ground()
+
+    model.scorer.scores, server = slow, Rtsp(tmp_path, camera, FPS)
+    server.start()
+    outbox = Outbox(out, streams=True, synthetic=False)
+    thread = threading.Thread(
+        target=monitor, args=(model, [server.address], outbox, Patience()), kwargs={"record": False, "stop": stop}
+    )
+    thread.start()
+    try:
+        wait_for(lambda: len(scored) > 12)
+        before = len(said(out))
+        server.cut()
+        wait_for(lambda: said(out)[before:] == [("start", "video_lost")])
+        server.start()
+        count = len(scored)
+        wait_for(lambda: said(out)[-1] == ("end", "video_lost") and len(scored) > count + 6)
+    finally:
+        stop.set()
+        thread.join()
+        server.cut()
+    assert {label for _, label in said(out)} == {"video_lost"}
+    assert "the model is too slow" in capsys.readouterr().err
+    assert {path.name for path in out.iterdir()} == {"events.csv", "events.jsonl"}, "nothing is recorded"
+
+
+@pytest.mark.skipif(not MEDIAMTX, reason="needs the mediamtx server")
+@pytest.mark.slow
+def test_two_cameras_from_the_command_line_until_ctrl_c(bustle, run, tmp_path):
+    gate, yard, posted, out = Ground(8), Ground(9), [], tmp_path / "out"
+    (server := Rtsp(tmp_path, gate, FPS)).start()
+    with http_server(yard, FPS, posted) as http:
+        words = ["predict", run, server.address, f"{http}/yard?pwd={PASSWORD}", "--out", out, "--webhook", http]
+        command = [sys.executable, "-m", "bustle", *words, "--record", "--frozen-after", "1"]
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        try:
+            wait_for(lambda: len(list(out.glob("recordings/*"))) > 1 or process.poll() is not None, 120)
+            gate.step, yard.step, began = (1, 0), (0, 0), time.time()
+            wait_for(lambda: {("start", "slide"), ("start", "video_frozen")} <= set(said(out)))
+            process.send_signal(signal.SIGINT)
+            printed, messages = process.communicate(timeout=30)
+            wrong = bustle("predict", run, server.address.replace(PASSWORD, "wrong1"), code=2)
+        finally:
+            process.kill()
+            server.cut()
+    assert process.returncode == 0, messages
+    assert [json.loads(line) for line in printed.splitlines()] == lines_of(out) == posted
+    alarm = next(line for line in posted if line["label"] == "slide")
+    assert alarm["camera"].endswith("/gate") and abs(datetime.fromisoformat(alarm["time"]).timestamp() - began) < 3
+    assert len(video.read(alarm["clip"])) > 4 and all(len(video.read(file)) > 4 for file in out.glob("recordings/*"))
+    assert {"slide", "video_frozen"} <= {row["label"] for row in rows_of(out / "events.csv")}
+    everything = [f"{file}{file.read_bytes()}" for file in out.rglob("*") if file.is_file()]
+    assert PASSWORD not in "".join([printed, messages, *everything])
+    assert "401" in wrong and "wrong1" not in wrong
