@@ -35,11 +35,11 @@ def ingest(samples, form=FORM):
     return Ingest(Manifest("test", samples, ["a"]), [form]).run()
 
 
-def window(path, form=FORM, modality="rgb", interval=None):
+def window(path, form=FORM, modality="rgb", moment=None):
     (clip,) = ingest([Sample("clip", path, "a")], form)[1]
     if modality == "flow":
         fill_flow([clip.source], form)
-    return CachedClips([clip.source], [0], form, modality).__getitems__([(0, interval)])[0][0].numpy()
+    return CachedClips([clip.source], [0], form, modality).__getitems__([(0, moment)])[0][0].numpy()
 
 
 @pytest.mark.parametrize(
@@ -68,10 +68,10 @@ def test_one_frame_has_no_flow(tmp_path):
 
 def test_augmentation_follows_seed_and_epoch(tmp_path):
     path = save(tmp_path / "a.mp4", sliding(0, dx=2, frames=12))
-    windows = [window(path, modality="flow", interval=(0, epoch)) for epoch in range(12)]
+    windows = [window(path, modality="flow", moment=(0, epoch)) for epoch in range(12)]
     assert {np.sign(np.median(codes[..., 0])) for codes in windows} == {-1, 1}
     assert len({codes.tobytes() for codes in windows}) > 9
-    assert np.array_equal(windows[5], window(path, modality="flow", interval=(0, 5)))
+    assert np.array_equal(windows[5], window(path, modality="flow", moment=(0, 5)))
 
 
 def test_clips_cut_from_one_video_cost_one_decoding(tmp_path, monkeypatch):

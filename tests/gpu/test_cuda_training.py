@@ -38,7 +38,7 @@ def train(parts, work, model_spec=MODEL_SPEC, **requested):
 
 
 @pytest.mark.parametrize(
-    "wishes", [{}, {"compile": True}, {"compile": True, "step_batch": 4}, {"precision": "float16"}], ids=str
+    "requested", [{}, {"compile": True}, {"compile": True, "step_batch": 4}, {"precision": "float16"}], ids=str
 )
 def test_it_learns_and_the_cpu_gives_the_same_logits(parts, tmp_path, requested):
     fitted = train(parts, tmp_path, **requested)

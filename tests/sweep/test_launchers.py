@@ -166,7 +166,7 @@ def test_a_failure_and_a_job_that_always_dies_cancel_nothing_else(launcher, tmp_
 
 
 @pytest.mark.parametrize(
-    ("gpus", "wishes", "count", "expected"),
+    ("gpus", "requested", "count", "expected"),
     [
         ("4567", {}, None, (4, 4, ["4", "5", "6", "7"])),
         ("45678", {"devices": 2}, None, (2, 8, ["4,5", "6,7"])),

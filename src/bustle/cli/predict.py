@@ -51,7 +51,7 @@ def _one_file(model: "Model", path: Path, events: "EventSheet", draw: bool, stop
         events.add(str(path), event)
     row = {"path": str(path), "predicted": found.label} | {SCORE_PREFIX + n: s for n, s in found.scores.items()}
     append_rows(events.folder / "labels.csv", list(row), [row])
-    if model.scorer.normal is not None and len(found.curve) > 1:
+    if model.scorer.normal and len(found.curve) > 1:
         from bustle.inference.curve import write_curve
 
         title = path.name + " (model trained on simulated footage)" * model.run.metrics["synthetic"]

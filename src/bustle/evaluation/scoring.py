@@ -1,4 +1,4 @@
-"""What every task makes of a stream of frames: moments, one after another, each with its scores."""
+"""What every task makes of a stream of frames: intervals, one after another, each with its scores."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,15 +26,18 @@ class LabelScore:
     group: int | None = None
 
     @classmethod
-    def of(cls, scores: np.ndarray, normal: int | None, group: int | None = None) -> "LabelScore":
-        if normal is None:
+    def of(cls, scores: np.ndarray, normal: Sequence[int], group: int | None = None) -> "LabelScore":
+        """From every class's score. With no `normal` class, it is simply the likeliest."""
+        if not normal:
             return cls(int(scores.argmax()), float(scores.max()), group)
-        label = int(np.where(np.arange(len(scores)) == normal, -1, scores).argmax())
-        return cls(label, float(scores[label] / max(scores[label] + scores[normal], 1e-300)), group)
+        label = max((index for index in range(len(scores)) if index not in normal), key=scores.__getitem__)
+        return cls(label, float(scores[label] / max(scores[label] + scores[list(normal)].max(), 1e-300)), group)
 
 
 @dataclass(frozen=True)
 class ScoredInterval:
+    """A stretch of footage, in seconds, with what the model made of it."""
+
     start: float
     end: float
     scores: np.ndarray  # For each class. Of several groups, the most suspect one's.
@@ -49,19 +52,23 @@ class ScoredInterval:
 
 @dataclass(frozen=True)
 class ScoringOptions:
+    """Where the frames come from, and how much of the machine may work on them."""
+
     path: Path | None = None  # The file, for a detector that reads boxes from beside it.
     live: bool = False  # Then answers come as early as they can, and no window is padded.
     threads: int = min(cores(), _MOST_THREADS)
 
 
 class StreamScorer:
+    """Frames in, scored intervals out, in constant memory. Evaluation, files and cameras all use it."""
+
     classes: Sequence[str]
-    normal: int | None  # The class in which nothing happens, if there is one.
+    normal: Sequence[int] = ()  # The classes that raise no alarm.
     fps: float | None  # The rate at which it samples; None for every frame.
     native_fps: float  # That of the footage it learned from.
     window: float  # The seconds of footage behind one score,
     hop: float  # between two scores,
-    delay: float  # and from a moment's end until its score is known.
+    delay: float  # and from an interval's end until its score is known.
     longest_clip = 0.0  # Footage of at most this many seconds is judged as one clip, as in testing.
 
     def score_unbroken(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:

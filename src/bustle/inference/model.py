@@ -59,7 +59,7 @@ class Model:
         self._load, self.scorer = load, load(None)
         with reading(self.run.folder):
             self.rule = rule_of(self.run)
-        if self.scorer.normal is None:
+        if not self.scorer.normal:
             self.rule = replace(self.rule, threshold=0, cool_down_seconds=0)  # There is always some label.
         changed = [field.name for field in fields(self.rule) if f"alarm.{field.name}" in keys]
         self.rule = replace(self.rule, **{name: getattr(asked.alarm, name) for name in changed})

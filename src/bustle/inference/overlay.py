@@ -29,14 +29,14 @@ def _tag(text: str, size: int, colour: Colour) -> Patch:
 
 
 class Overlay:
-    def __init__(self, classes: Sequence[str], normal: int | None, threshold: float, stamp: str = "") -> None:
+    def __init__(self, classes: Sequence[str], normal: Sequence[int], threshold: float, stamp: str = "") -> None:
         self._classes, self._normal, self._threshold, self._stamp = classes, normal, threshold, stamp
         self._last: tuple[np.ndarray, Tint] | None = None  # Several frames share a heat map.
 
-    def _caption(self, label_score: LabelScore) -> tuple[str, Colour]:
-        if self._normal is not None and label_score.score <= self._threshold:
-            return f"{self._classes[self._normal]} {1 - label_score.score:.0%}", _CALM
-        return f"{self._classes[label_score.label]} {label_score.score:.0%}", _CALM if self._normal is None else _ALERT
+    def _caption(self, label_score: LabelScore, scores: np.ndarray) -> tuple[str, Colour]:
+        if self._normal and label_score.score <= self._threshold:
+            return f"{self._classes[max(self._normal, key=scores.__getitem__)]} {1 - label_score.score:.0%}", _CALM
+        return f"{self._classes[label_score.label]} {label_score.score:.0%}", _ALERT if self._normal else _CALM
 
     def _heat(self, canvas: Canvas, heat: np.ndarray) -> None:
         """Yellow a little under the threshold, and red from there up."""
@@ -56,7 +56,7 @@ class Overlay:
         shown = [boxes for since, boxes in interval.boxes_xyxy if since <= frame.time] if interval else []
         # Alerts last, so that they lie on top.
         for label_score in sorted(interval.label_scores if interval else [], key=lambda label_score: label_score.score):
-            text, colour = self._caption(label_score)
+            text, colour = self._caption(label_score, interval.scores if interval else np.empty(0))
             if label_score.group is None:
                 canvas.paste(_tag(text, size, colour), 0, 0)
             elif shown and label_score.group in shown[-1]:

@@ -32,7 +32,7 @@ class Summary:
         self._events += self._log.add(interval.start, interval.end, interval.label_scores)[1]
         self._times.append(interval.start)
         self._curve.append(interval.score)
-        if self._scorer.normal is None:
+        if not self._scorer.normal:
             self._seconds += (length := max(interval.end - interval.start, 1e-9))
             self._scores = self._scores + (interval.scores - self._scores) * length / self._seconds
         elif interval.score > self._peak:
@@ -41,8 +41,8 @@ class Summary:
     def finish(self) -> Prediction:
         classes, normal = self._scorer.classes, self._scorer.normal
         events = sorted([*self._events, *self._log.close()], key=lambda event: event.start)
-        label = classes[int(self._scores.argmax()) if normal is None else normal]
-        if events and normal is not None:
+        label = classes[max(normal or range(len(classes)), key=self._scores.__getitem__)]
+        if events and normal:
             label = max(events, key=lambda event: event.confidence).label
         scores = dict(zip(classes, self._scores.tolist(), strict=True))
         return Prediction(label, scores, events, np.array(self._times), np.array(self._curve))

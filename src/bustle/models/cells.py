@@ -114,7 +114,7 @@ def plain_tracks(values: Tensor, reach: int) -> Tensor:
         position, found = places, middle
         for step in range(1, reach + 1):
             position = position + way * per_pixel * found[:, :2].permute(0, 2, 3, 1)
-            interval = values[reach + way * step :][:count]
-            found = F.grid_sample(interval, position, padding_mode="border", align_corners=False)
+            moment = values[reach + way * step :][:count]
+            found = F.grid_sample(moment, position, padding_mode="border", align_corners=False)
             total, highest, lowest = total + found, torch.maximum(highest, found), torch.minimum(lowest, found)
     return (total - highest - lowest) / (2 * reach - 1)

@@ -68,9 +68,9 @@ class Gaussian(nn.Module):
         for samples, weights in batches:
             extended = nn.functional.pad(samples.double(), (0, 1), value=1.0)
             sums += (extended * weights[:, None]).T @ extended
-        intervals = sums / sums[-1, -1].clamp_min(1e-9)
-        mean = intervals[-1, :-1]
-        covariance = intervals[:-1, :-1] - mean[:, None] * mean
+        moments = sums / sums[-1, -1].clamp_min(1e-9)
+        mean = moments[-1, :-1]
+        covariance = moments[:-1, :-1] - mean[:, None] * mean
         covariance.diagonal().add_(self._shrinkage * covariance.diagonal().mean() + 1e-6)
         self.mean, self.whitener = mean.float(), torch.linalg.inv(torch.linalg.cholesky(covariance)).T.float()
 

@@ -85,7 +85,7 @@ def _scores_by_vote(classifiers: Sequence[Classifier], clips: Sequence[Clip]) ->
     def label(clip: Clip, frames: Iterator["Frame"]) -> None:
         spans = people.finder.spans(clip, frames, people.rules, form.fps)
         labels[clip.source] = clip_label(
-            (group for span in spans for group in scorer.label(span).values()), scorer.normal
+            (group for span in spans for group in scorer.label(span).values()), scorer.bystander
         )
 
     with one_torch_thread():

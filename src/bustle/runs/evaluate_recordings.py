@@ -80,7 +80,7 @@ def evaluate(
     if rate:
         require_support(rate, normal_hours([sample for sample in manifest.samples if sample.split == "val"]))
     recording_scorer = RecordingScorer(run.folder, trusted_targets, choose_device())
-    if recording_scorer.scorer.normal is None:
+    if not recording_scorer.scorer.normal:
         raise BustleError(f"None of the run's classes ({', '.join(run.classes)}) is normal, so it raises no alarms.")
     passes = recording_scorer.over("Counting alarms", manifest.samples)
     tested = [one for one in passes if one.watched.recording.split == "test"] or passes

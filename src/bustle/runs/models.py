@@ -9,6 +9,7 @@ from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 from safetensors import SafetensorError
 
+from bustle.data.normal import sounds_normal
 from bustle.evaluation.scoring import StreamScorer
 from bustle.people.detector import Detector as PersonDetector
 from bustle.runs.folder import Run
@@ -76,4 +77,8 @@ def scorer_of(
         classifiers = list(map(Classifier.load, files, headers))
     if isinstance(classifiers[0].model_spec, GroupModelSpec):
         return GroupScorer(classifiers, device, people)
-    return (VectorScorer if isinstance(classifiers[0].model_spec, VectorModelSpec) else ClipScorer)(classifiers, device)
+    scorer = (VectorScorer if isinstance(classifiers[0].model_spec, VectorModelSpec) else ClipScorer)(
+        classifiers, device
+    )
+    scorer.normal = [index for index, name in enumerate(scorer.classes) if sounds_normal(name)]
+    return scorer

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bustle.data.normal import sounds_normal
 from bustle.evaluation.scoring import StreamScorer
 from bustle.losses import class_scores
 from bustle.training.classifier import Classifier
@@ -22,8 +21,6 @@ class Ensemble(StreamScorer):
         self.encoder = model_spec.encoder.load(device) if model_spec.encoder else None
         self.heads = [place(one.model_spec.head(one.network), device).eval() for one in classifiers]
         self._to_inputs = [one.model_spec.to_input() for one in classifiers]
-        calm = [index for index, name in enumerate(self.classes) if sounds_normal(name)]
-        self.normal = calm[0] if len(calm) == 1 else None
         self.native_fps, self.longest_clip = model_spec.pace.fps, model_spec.pace.longest_seconds
         self.fps = model_spec.clip.fps or model_spec.pace.fps
 

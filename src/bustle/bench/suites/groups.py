@@ -47,7 +47,7 @@ def plain_loop(scorer: GroupScorer, yolo: Yolo, path: Path) -> int:
             votes[name, index // model_spec.people.rules.span].append(scorer.scores({"rgb": features[None]})[0])
         index += 1
     span = model_spec.people.rules.span
-    return clip_label((vote(np.stack(own), scorer.normal, span) for own in votes.values()), scorer.normal)
+    return clip_label((vote(np.stack(own), scorer.bystander, span) for own in votes.values()), scorer.bystander)
 
 
 def _trained(setting: Setting, model: str, folds: int) -> Run:

@@ -40,9 +40,9 @@ def _straight(start: np.ndarray, velocity: np.ndarray, times: np.ndarray) -> np.
 def _carried(start: np.ndarray, field: Field, times: np.ndarray) -> np.ndarray:
     """Follow a velocity field by the midpoint rule, both ways from the middle of the clip."""
 
-    def follow(intervals: np.ndarray) -> list[np.ndarray]:
+    def follow(moments: np.ndarray) -> list[np.ndarray]:
         track = [start]
-        for time, step in zip(intervals[:-1], np.diff(intervals), strict=True):
+        for time, step in zip(moments[:-1], np.diff(moments), strict=True):
             halfway = track[-1] + step / 2 * field(track[-1], time)
             track.append(track[-1] + step * field(halfway, time + step / 2))
         return track

@@ -59,15 +59,15 @@ def _cached_frames(clip: Clip, form: ClipFormat, choose: Callable[[int], np.ndar
 def thumbnails(split: Split, folds: Sequence[Fitted]) -> dict[str, Strip]:
     """By each test clip's content hash. The more clips there are, the fewer and smaller their moments."""
     clips = [split.clips[index] for fold in range(len(folds)) for index in split.members(fold, "test")]
-    form, intervals = folds[0].classifier.model_spec.clip, int(np.clip(_MOST_MOMENTS // len(clips), 1, _MOMENTS))
+    form, moments = folds[0].classifier.model_spec.clip, int(np.clip(_MOST_MOMENTS // len(clips), 1, _MOMENTS))
 
     side = _THUMBNAIL_SIDE if len(clips) <= _MOST_MOMENTS else thumbnails_stage.SIDE
 
     def frames(clip: Clip) -> np.ndarray:
         if min(form.size, side) > thumbnails_stage.SIDE and is_cached(form.frames_entry(clip.source)):
-            return _cached_frames(clip, form, lambda length: _spread(length, intervals))
+            return _cached_frames(clip, form, lambda length: _spread(length, moments))
         sketched = thumbnails_stage.thumbnails_of(clip.source)
-        return sketched[_spread(len(sketched), intervals)]
+        return sketched[_spread(len(sketched), moments)]
 
     return {clip.source: _strip(clip, frames(clip), side, 55) for clip in clips}
 

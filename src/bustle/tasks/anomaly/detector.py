@@ -41,7 +41,7 @@ class Calibration:
 
 
 class Detector(StreamScorer):
-    classes, normal = (NORMAL, ABNORMAL), 0
+    classes, normal = (NORMAL, ABNORMAL), (0,)
 
     def __init__(self, spec: Spec, sampling: Sampling, smoothing: int, device: str, **facts: Any) -> None:
         model = build(spec, shape=(sampling.height, sampling.width), classes=2, **facts)

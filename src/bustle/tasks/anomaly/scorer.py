@@ -29,7 +29,7 @@ class VectorScorer(Ensemble):
     def _intervals(self, chunk: Sequence[Described]) -> list[ScoredInterval]:
         scores = self.scores({"rgb": torch.stack([one.values for one in chunk])})
         return [
-            ScoredInterval(one.start, one.end, own, [LabelScore.of(own, 0)])
+            ScoredInterval(one.start, one.end, own, [LabelScore.of(own, [0])])
             for one, own in zip(chunk, scores, strict=True)
         ]
 

@@ -58,7 +58,8 @@ class GroupScorer(Ensemble):
         model_spec = classifiers[0].model_spec
         assert isinstance(model_spec, GroupModelSpec) and self.fps
         self.model_spec, self._other_detector = model_spec, detector
-        self.normal: int = list(model_spec.classes).index(model_spec.people.normal)
+        self.bystander = list(model_spec.classes).index(model_spec.people.normal)
+        self.normal = [self.bystander]
         self.window = self.hop = model_spec.people.rules.span / self.fps
         self.delay = self.window / 2
 
@@ -78,7 +79,7 @@ class GroupScorer(Ensemble):
         for name, own in windows(span, self.model_spec.clip).items():
             each = [self.inputs(window, span.box_xywh(name)) for window in own]
             batches = {m: torch.from_numpy(np.stack([one[m] for one in each])) for m in self.modalities}
-            labels[name] = vote(self.scores(batches), self.normal, voters)
+            labels[name] = vote(self.scores(batches), self.bystander, voters)
         return labels
 
     def _interval(self, span: Span) -> ScoredInterval:
@@ -89,7 +90,7 @@ class GroupScorer(Ensemble):
         boxes = [
             (step.frame.time, {n: g.box_xyxy for n, g in step.groups.items() if n in labels}) for step in span.steps
         ]
-        nobody = np.eye(len(self.classes))[self.normal]
+        nobody = np.eye(len(self.classes))[self.bystander]
         return ScoredInterval(
             span.start, span.end, nobody if scores is None else scores, label_scores, boxes_xyxy=boxes
         )
