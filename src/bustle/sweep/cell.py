@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from bustle import __version__
+from bustle.evaluation.headline import headline
 from bustle.runs.folder import RECORD, RUN_FORMAT, Run, write_json
 from bustle.runs.store import RUN_ENTRIES, WORK, is_finished, working_in
 from bustle.support.errors import BustleError
@@ -64,9 +65,7 @@ def log_failure(job: Job, details: str) -> Path:
 
 
 def _headline(job: Job) -> str:
-    metrics = Run(job.folder).metrics
-    by_frame = job.cell.recipe.anomaly and metrics["auc"] is not None
-    return f"AUC {metrics['auc']:.3f}" if by_frame else f"accuracy {metrics['accuracy']:.1%}"
+    return headline(Run(job.folder).metrics)
 
 
 def run_job(job: Job, publish: Publish) -> str:
