@@ -1,13 +1,12 @@
 """`bustle download`."""
 
 import shlex
-import tarfile
 import tempfile
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from bustle.cli.arguments import add_out
-from bustle.support.downloads import UCSD
+from bustle.support.downloads import UCSD, unpack
 from bustle.support.errors import BustleError, unknown
 
 _DATASETS = {"ucsd": UCSD}
@@ -25,11 +24,8 @@ def main(arguments: Namespace) -> bool:
         raise BustleError(f"{folder} is there already. Choose another --out.")
     archive = _DATASETS[name].fetch()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch, tarfile.open(archive) as files:
-        try:
-            files.extractall(unpacked := Path(scratch, name), filter="data")
-        except tarfile.TarError as error:
-            raise BustleError(f"{archive} cannot be unpacked: {error}.") from error
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
+        unpack(archive, unpacked := Path(scratch, name))
         unpacked.rename(folder)
     print(f"It is for research, on its makers' terms. Next: bustle reproduce fcnn --data {shlex.quote(str(folder))}")
     return True

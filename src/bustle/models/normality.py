@@ -64,15 +64,18 @@ class Gaussian(nn.Module):
     def fit(self, batches: Iterator[tuple[Tensor, Tensor]]) -> None:
         """Each batch is samples (N, features) with their weights (N,)."""
         size = len(self.mean)
-        sums = torch.zeros(size + 1, size + 1, dtype=torch.float64, device=self.mean.device)
+        device = self.mean.device
+        summed_on = device if device.type == "cuda" else torch.device("cpu")  # Apple's GPUs have no float64.
+        sums = torch.zeros(size + 1, size + 1, dtype=torch.float64, device=summed_on)
         for samples, weights in batches:
-            extended = nn.functional.pad(samples.double(), (0, 1), value=1.0)
-            sums += (extended * weights[:, None]).T @ extended
+            extended = nn.functional.pad(samples.to(summed_on).double(), (0, 1), value=1.0)
+            sums += (extended * weights.to(summed_on)[:, None]).T @ extended
         moments = sums / sums[-1, -1].clamp_min(1e-9)
         mean = moments[-1, :-1]
         covariance = moments[:-1, :-1] - mean[:, None] * mean
         covariance.diagonal().add_(self._shrinkage * covariance.diagonal().mean() + 1e-6)
-        self.mean, self.whitener = mean.float(), torch.linalg.inv(torch.linalg.cholesky(covariance)).T.float()
+        whitener = torch.linalg.inv(torch.linalg.cholesky(covariance)).T
+        self.mean, self.whitener = mean.float().to(device), whitener.float().to(device)
 
     def forward(self, samples: Tensor) -> Tensor:
         """The Mahalanobis distance of (..., features)."""

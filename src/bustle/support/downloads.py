@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import tarfile
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,29 @@ class Download:
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
         if digest != self.sha256:
             raise BustleError(f"{name} is not the expected file: its SHA-256 should be {self.sha256}.")
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    """Write a tar archive's plain files and folders under `folder`, and refuse an archive that holds anything else.
+
+    `extractall` is safe only with its `filter`, which Python has from 3.11.4. Debian 12 has 3.11.2.
+    """
+    folder = folder.resolve()
+    try:
+        with tarfile.open(archive) as members:
+            for member in members:
+                if not (path := (folder / member.name).resolve()).is_relative_to(folder):
+                    raise tarfile.TarError(f"{member.name} lies outside its folder")
+                if member.isdir():
+                    path.mkdir(parents=True, exist_ok=True)
+                elif member.isfile() and (content := members.extractfile(member)):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    with path.open("wb") as file:
+                        shutil.copyfileobj(content, file)
+                else:
+                    raise tarfile.TarError(f"{member.name} is a link or a device, which could lead outside its folder")
+    except (tarfile.TarError, EOFError) as error:
+        raise BustleError(f"{archive} cannot be unpacked: {error}.") from error
 
 
 KINETICS_X3D_M = Download(

@@ -1,25 +1,43 @@
-"""Threads for work that releases the GIL: decoding, compression, Numba kernels and networks."""
+"""The cores and the memory that this process may use, and threads for work that releases the GIL."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
+
+from bustle.support import cgroups
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 CORES = "BUSTLE_CORES"  # How a launcher's worker is told its share.
 
 
+@cache
+def cpu_quota() -> int | None:
+    """The cores' worth of time that a container or a Slurm job allows, rounded up; None if there is no limit."""
+    return min(map(math.ceil, cgroups.cpu_quotas()), default=None)
+
+
 def all_cores() -> int:
-    """Those that the system lets this process run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many cores the system lets this process use."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, cpu_quota() or allowed)
 
 
 def cores() -> int:
-    """Those that it should keep busy."""
+    """How many cores this process should keep busy."""
     return min(int(os.environ.get(CORES) or all_cores()), all_cores())
+
+
+def available_memory() -> int:
+    """The bytes that this process can still take, within the machine's memory and any container's or job's limit."""
+    import psutil
+
+    return min([psutil.virtual_memory().available, *cgroups.memory_left()])
 
 
 def thread_map(
@@ -45,7 +63,7 @@ def thread_map(
 
 @contextmanager
 def one_torch_thread() -> Iterator[None]:
-    """For `thread_map` over networks: an input for each core is faster than all cores on each input."""
+    """Hold PyTorch to one thread, for `thread_map`: an input for each core is faster than all cores on each input."""
     import torch
 
     threads = torch.get_num_threads()

@@ -7,12 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import psutil
-
 from bustle.data.cache.ingest import CLIPS_A_WORKER
 from bustle.data.manifest import Manifest
 from bustle.runs.store import Store
-from bustle.support.parallel import cores
+from bustle.support.parallel import available_memory, cores
 from bustle.support.progress import quiet_libraries, say, track
 from bustle.sweep.cell import Publish, log_failure, run_job
 from bustle.sweep.config import Configs
@@ -110,7 +108,7 @@ class Sweep:
     def _side_by_side(self, jobs: Sequence[Job]) -> "Launcher | None":
         """Small cells on one CPU thread each give the same results in parallel."""
         recipes = [job.cell.recipe for job in jobs]
-        workers = min(cores(), len(jobs), psutil.virtual_memory().available // _BYTES_A_WORKER)
+        workers = min(cores(), len(jobs), available_memory() // _BYTES_A_WORKER)
         if workers < 2 or sum(job.cell.recipe.train.epochs * len(job.split.clips) for job in jobs) < _CLIPS_TO_PAY_BACK:
             return None
         from bustle.sweep.launch.launcher import Launcher

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from bustle.acceleration.allocator import release_freed_memory
+from bustle.acceleration.driver import cuda_fault, report_cuda_fault
 from bustle.acceleration.fusion import should_fuse
 from bustle.support.errors import BustleError
-from bustle.support.parallel import all_cores, cores
+from bustle.support.parallel import all_cores, available_memory, cores
 from bustle.training.settings import MachineSettings
 
 # Gradients and the libraries' workspaces need room beside the activations.
@@ -26,7 +27,7 @@ class Machine:
     threads: int
     workers: int
     step_batch: int  # Clips in one forward pass. A larger batch is accumulated.
-    compile: bool = False  # The fused twin where there is one, and else torch.compile.
+    compile: bool = False  # The fused network where there is one, and else torch.compile.
     devices: int = 1  # A process each. The threads and the workers above are those of one process.
 
     def autocast(self) -> torch.autocast:
@@ -44,9 +45,15 @@ def _make_cuda_exact() -> None:
 
 
 def choose_device(wished: str | None = None, count: int = 1) -> str:
+    fault = cuda_fault()  # First, so that PyTorch's own warning is not shown as well.
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if wished and not present[wished]:
-        raise BustleError(f"machine.device is {wished}, but PyTorch finds no such device here.")
+        cause = f" {fault}" if fault and wished == "cuda" else ""
+        raise BustleError(f"machine.device is {wished}, but PyTorch finds no such device here.{cause}")
+    if fault and not wished:
+        report_cuda_fault()
+    if torch.get_num_threads() > all_cores():  # PyTorch counts the machine's cores, whatever a container's quota.
+        torch.set_num_threads(all_cores())
     if present["cuda"]:
         _make_cuda_exact()
     device = wished or next(device for device, found in present.items() if found)
@@ -85,7 +92,7 @@ def place(network: nn.Module, device: str) -> nn.Module:
 def free_memory(device: str) -> int:
     if device != "cuda":
         release_freed_memory()
-        return psutil.virtual_memory().available * cores() // all_cores()  # Other cells may have the rest.
+        return available_memory() * cores() // all_cores()  # Other cells may have the rest.
     torch.cuda.empty_cache()
     return torch.cuda.mem_get_info()[0]
 
