@@ -49,6 +49,6 @@ def memory_left() -> Iterator[int]:
         for limit, usage, prefix in _MEMORY:
             with suppress(ValueError):  # No such files, or "max".
                 ((most,),), ((used,),) = _words(group / limit), _words(group / usage)
-                left, facts = int(most) - int(used), {name: count for name, count in _words(group / "memory.stat")}
-                cached = sum(int(facts.get(f"{prefix}{kind}_file", 0)) for kind in ("active", "inactive"))
-                yield max(left + cached, 0)
+                kinds = f"{prefix}active_file", f"{prefix}inactive_file"
+                cached = sum(int(count) for name, count in _words(group / "memory.stat") if name in kinds)
+                yield max(int(most) - int(used) + cached, 0)
