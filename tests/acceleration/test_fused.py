@@ -14,7 +14,7 @@ from torch import nn
 
 from bustle.acceleration.cpu.winograd import matrices
 from bustle.acceleration.kernels import PACKAGES
-from bustle.acceleration.rewrite import fused_copy
+from bustle.acceleration.rewrite import FusedNetwork
 from bustle.models.aim import AIM, FrameAverage, SqueezeExcite
 from bustle.models.cnn3d import CNN3D
 from bustle.models.depthwise import DepthwiseConv3d
@@ -94,8 +94,8 @@ def test_a_fused_layer_equals_the_plain_one_with_its_gradients(name, device):
     for parameter in network.parameters():
         nn.init.normal_(parameter, std=0.5)
     plain = copy.deepcopy(network).double()
-    fused = fused_copy(place(network, device))
-    assert any(type(layer).__module__.startswith("bustle.acceleration") for layer in fused.modules())
+    fused = FusedNetwork(place(network, device))
+    assert any(type(layer).__module__.startswith("bustle.acceleration") for layer in fused.fused.modules())
     for ours, expected in zip(outcome(fused, network, x.to(device)), outcome(plain, plain, x.double()), strict=True):
         assert (ours - expected).norm() <= 1e-4 * expected.norm() + 1e-5
     if list(network.buffers()) and name != "X3D's block":
@@ -111,7 +111,7 @@ def test_a_whole_fused_network_equals_the_plain_one_in_float32(make, shape, kern
         pytest.skip("too slow in the interpreter")
     network = place(make(classes=11, **({} if make is CNN3D else {"dropout": 0})), device)
     plain, x = copy.deepcopy(network), torch.randn(4, 3, *shape, device=device)
-    (ours, *our_rest), (expected, *rest) = outcome(fused_copy(network), network, x), outcome(plain, plain, x)
+    (ours, *our_rest), (expected, *rest) = outcome(FusedNetwork(network), network, x), outcome(plain, plain, x)
     assert (ours - expected).norm() <= 1e-3 * expected.norm()
     count = len(list(plain.parameters()))
     for part, tolerance in ((slice(count), 0.05), (slice(count, None), 1e-3)):  # Gradients, then statistics.
@@ -123,7 +123,7 @@ def test_bias_and_relu_can_follow_the_pool(device):
     network = nn.Sequential(nn.Conv3d(8, 8, 1), nn.ReLU(), nn.MaxPool3d(2))
     nn.init.dirac_(network[0].weight)
     plain, x = copy.deepcopy(network), distinct(2, 8, 2, 5, 4)
-    ours = outcome(fused_copy(place(network, device)), network, x.to(device))
+    ours = outcome(FusedNetwork(place(network, device)), network, x.to(device))
     torch.testing.assert_close(ours, outcome(plain, plain, x), atol=1e-4, rtol=1e-4)
     assert network.state_dict().keys() == plain.state_dict().keys()
 
@@ -131,7 +131,7 @@ def test_bias_and_relu_can_follow_the_pool(device):
 def test_a_nan_survives_so_that_divergence_is_noticed(device):
     x = distinct(2, 8, 2, 2, 2)
     x[0, 0, 0, 0, 0] = torch.nan
-    fused = fused_copy(place(nn.Sequential(nn.MaxPool3d(2), nn.BatchNorm3d(8), nn.ReLU()), device))
+    fused = FusedNetwork(place(nn.Sequential(nn.MaxPool3d(2), nn.BatchNorm3d(8), nn.ReLU()), device))
     assert fused(x.to(device)).isnan().any(0).flatten().tolist() == [True] + [False] * 7
 
 
@@ -155,7 +155,7 @@ def test_any_convolution_on_the_cpu_equals_pytorchs_with_its_gradients(case, thr
     plain = copy.deepcopy(conv).double()
     torch.set_num_threads(threads)
     try:
-        ours = outcome(fused_copy(conv), conv, x)
+        ours = outcome(FusedNetwork(conv), conv, x)
     finally:
         torch.set_num_threads(before)
     for value, expected in zip(ours, outcome(plain, plain, x.double()), strict=True):

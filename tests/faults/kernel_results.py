@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 import torch
 
-from bustle.acceleration.rewrite import fused_copy
+from bustle.acceleration.rewrite import FusedNetwork
 from bustle.data.cache import frame_codec
 from bustle.data.simulator.camera import film
 from bustle.flow import lucas_kanade, tvl1
@@ -29,5 +29,5 @@ show("cells", (cells.describe(*map(torch.from_numpy, pair)) for pair in zip(grey
 
 torch.manual_seed(0)
 for network in (AIM(classes=2, width=0.25), x3d(classes=2)):
-    fused_copy(place(network, "cpu"))(torch.randn(2, 3, 16, 64, 64)).square().sum().backward()
+    FusedNetwork(place(network, "cpu"))(torch.randn(2, 3, 16, 64, 64)).square().sum().backward()
     show(type(network).__name__, (parameter.grad for parameter in network.parameters()))

@@ -1,4 +1,4 @@
-"""Whether a network trains through a twin with fused layers, and making that twin."""
+"""Whether a network trains with fused layers, and putting them in."""
 
 from functools import cache
 from typing import TYPE_CHECKING
@@ -33,7 +33,7 @@ def can_fuse(network: nn.Module, device: str, precision: str) -> bool:
 
 
 def should_fuse(network: nn.Module, machine: "Machine", pixels: int, steps: int) -> bool:
-    """`pixels` are those of one step."""
+    """Whether fusing pays back within `steps` of so many `pixels` each."""
     if machine.device == "cpu":
         # Each thread takes whole clips, so with many more threads than clips PyTorch's own kernels win.
         pays = steps * pixels >= _PIXELS_TO_PAY_BACK and machine.threads <= 2 * machine.step_batch // machine.devices
@@ -43,9 +43,12 @@ def should_fuse(network: nn.Module, machine: "Machine", pixels: int, steps: int)
 
 
 def fuse(network: nn.Module, device: str) -> nn.Module:
-    """It shares the network's parameters and buffers, which must be on the device already."""
-    from bustle.acceleration.rewrite import fused_copy
+    """The network with fused layers. Its parameters and buffers, which are shared, must be on the device already.
+
+    On its first input it is compared with the plain network. If they differ, it says so and runs the plain one.
+    """
+    from bustle.acceleration.check import CheckedNetwork
 
     if device == "cpu":
         keep_freed_memory()
-    return fused_copy(network)
+    return CheckedNetwork(network)

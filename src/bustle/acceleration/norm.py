@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from bustle.acceleration.kernels import kernels_for
 from bustle.acceleration.volumes import dense, suits
 
-ACTIVATIONS: dict[type, str] = {nn.ReLU: "relu", nn.SiLU: "silu", nn.Identity: "none"}
+ACTIVATIONS: dict[type[nn.Module], str] = {nn.ReLU: "relu", nn.SiLU: "silu", nn.Identity: "none"}
 
 
 class _Normalise(torch.autograd.Function):
@@ -43,10 +43,6 @@ class FusedNorm(nn.Module):
     def __init__(self, norm: nn.BatchNorm3d, activation: nn.Module) -> None:
         super().__init__()
         self.norm, self.activation = norm, activation
-
-    @staticmethod
-    def takes(layer: nn.Module) -> bool:
-        return type(layer) is nn.BatchNorm3d and layer.affine and layer.track_running_stats and bool(layer.momentum)
 
     def forward(self, x: Tensor) -> Tensor:
         frozen = torch.is_grad_enabled() and not self.norm.training

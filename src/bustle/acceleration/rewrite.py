@@ -1,25 +1,24 @@
-"""A twin of a network that shares its parameters and buffers, with fused layers wherever they fit.
+"""Running a network with fused layers wherever they match its own exactly.
 
-The network itself stays plain, so it is what gets saved, tested and exported.
+The fused layers stand in only during a call. Between calls the network is plain, to be saved, tested and exported.
 """
 
 import copy
-import itertools
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
 
-from pytorchvideo.models.resnet import BottleneckBlock
 from pytorchvideo.models.stem import ResNetBasicStem
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from bustle.acceleration import matching
 from bustle.acceleration.average import FusedFrameAverage
 from bustle.acceleration.excite import FusedExcite
 from bustle.acceleration.kernels import kernels_for
-from bustle.acceleration.norm import ACTIVATIONS, FusedNorm
+from bustle.acceleration.norm import FusedNorm
 from bustle.acceleration.sliding import FusedDepthwise, FusedPool
 from bustle.acceleration.volumes import OCTET
-from bustle.models.aim import FrameAverage, SqueezeExcite
-from bustle.models.depthwise import DepthwiseConv3d
+from bustle.models.aim import FrameAverage
 
 
 class _PaddedPointwise(nn.Module):
@@ -44,19 +43,6 @@ class _Bias(nn.Module):
         return x + self.bias.to(x.dtype).view(-1, 1, 1, 1)
 
 
-def _is_plain_convolution(layer: nn.Module) -> bool:
-    if type(layer) is not nn.Conv3d:
-        return False
-    return layer.groups == 1 and layer.padding_mode == "zeros" and not isinstance(layer.padding, str)
-
-
-def _is_x3d_block(block: Any) -> bool:
-    if type(block) is not BottleneckBlock or type(block.conv_b) is not DepthwiseConv3d:
-        return False
-    norms = block.norm_a, block.norm_b[0], block.norm_c
-    return block.conv_c.out_channels % OCTET == 0 and all(map(FusedNorm.takes, norms))
-
-
 def _x3d_block(block: Any) -> nn.Module:
     norm, excite = block.norm_b
     if isinstance(excite, nn.Identity):
@@ -70,43 +56,97 @@ def _x3d_block(block: Any) -> nn.Module:
     )
 
 
-def _merge_neighbours(layers: Any) -> None:
-    for index in range(len(layers) - 1):
-        first, second, third, *_ = [*list(layers)[index:], nn.Identity()]
-        if FusedNorm.takes(first) and type(second) in ACTIVATIONS:
-            layers[index], layers[index + 1] = FusedNorm(first, second), nn.Identity()
-        elif type(first) is nn.Conv3d and first.bias is not None and type(second) is nn.ReLU and FusedPool.takes(third):
-            # A bias and ReLU keep the order of values, so they can wait until pooling has left fewer.
-            layers[index + 1], layers[index + 2] = third, nn.Sequential(_Bias(first.bias), second)
-            first.bias = None
-
-
-def _rewritten(layer: Any) -> nn.Module:
-    if _is_x3d_block(layer):
+def _fused_layer(layer: Any) -> nn.Module | None:
+    if matching.is_x3d_block(layer):
         return _x3d_block(layer)
-    if type(layer) is SqueezeExcite:
-        gate: Any = layer.gate
-        return FusedExcite(gate[1], gate[3], nn.Identity())
-    if type(layer) is FrameAverage:
+    if matching.is_excite(layer):
+        return FusedExcite(layer.gate[1], layer.gate[3], nn.Identity())
+    if matching.is_exactly(layer, FrameAverage):
         return FusedFrameAverage()
-    if type(layer) is DepthwiseConv3d:
+    if matching.is_depthwise(layer):
         return FusedDepthwise(layer)
-    if FusedNorm.takes(layer):
+    if matching.is_norm(layer):
         return FusedNorm(layer, nn.Identity())
-    if FusedPool.takes(layer):
+    if matching.is_pool(layer):
         return FusedPool(layer)
-    if _is_plain_convolution(layer):
+    if matching.is_convolution(layer):
         return kernels_for(layer.weight).convolution(layer)
-    if type(layer) is ResNetBasicStem:
-        layer = nn.Sequential(*filter(None, (layer.conv, layer.norm, layer.activation, layer.pool)))
-    if type(layer).forward is nn.Sequential.forward:
-        _merge_neighbours(layer)
-    for name, child in layer.named_children():
-        setattr(layer, name, child if isinstance(child, FusedNorm) else _rewritten(child))
-    return layer
+    return None
 
 
-def fused_copy(network: nn.Module) -> nn.Module:
-    """For bfloat16 autocast on CUDA, or float32 on a CPU. The network must be on its device already."""
-    shared = {id(tensor): tensor for tensor in itertools.chain(network.parameters(), network.buffers())}
-    return _rewritten(copy.deepcopy(network, shared))
+def _fused_neighbours(first: Any, second: Any = None, third: Any = None) -> list[Any]:
+    """What stands in for as many layers in a row, if they fuse with each other."""
+    if matching.is_norm(first) and matching.is_activation(second):
+        return [FusedNorm(first, second), nn.Identity()]
+    biased = matching.is_convolution(first) and first.bias is not None
+    if biased and matching.is_exactly(second, nn.ReLU) and matching.is_pool(third):
+        # A bias and ReLU keep the order of values, so they can wait until pooling has left fewer.
+        unbiased = copy.copy(first)
+        unbiased._parameters = first._parameters | {"bias": None}
+        return [_fused_layer(unbiased), FusedPool(third), nn.Sequential(_Bias(first.bias), second)]
+    return []
+
+
+class _Swap(NamedTuple):
+    slots: dict[str, Any]  # A module's children, by name.
+    name: str
+    plain: nn.Module
+    fused: nn.Module
+
+
+def _swaps(owner: nn.Module) -> Iterator[_Swap]:
+    slots = owner._modules  # Unlike `named_children`, it lists a layer as often as it is used.
+    names = [name for name, layer in slots.items() if layer is not None]
+    if matching.is_exactly(owner, ResNetBasicStem):
+        names, in_a_row = [name for name in ("conv", "norm", "activation", "pool") if name in names], True
+    else:
+        in_a_row = matching.runs_as(owner, nn.Sequential)
+    layers: list[Any] = [slots[name] for name in names]
+    ahead: list[Any] = []
+    for index, (name, layer) in enumerate(zip(names, layers, strict=True)):
+        ahead = ahead or (_fused_neighbours(*layers[index : index + 3]) if in_a_row else []) or [_fused_layer(layer)]
+        fused = ahead.pop(0)
+        yield from _swaps(layer) if fused is None else [_Swap(slots, name, layer, fused)]
+
+
+class FusedNetwork(nn.Module):
+    """For bfloat16 autocast on CUDA, or float32 on a CPU. The network must be on its device already.
+
+    All that is not fused is the network's own object, and the fused layers read the plain ones' weights and modes.
+    So a layer that is frozen, or a dropout rate that is changed, in the middle of training has its effect.
+    """
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.plain, self.training = nn.Sequential(network), network.training
+        self._match()
+
+    def _match(self) -> None:
+        self._layers, self._swaps = list(self.plain.modules()), list(_swaps(self.plain))
+        self.fused, self._matched = nn.ModuleList(swap.fused for swap in self._swaps), self._structure()
+
+    def _structure(self) -> list[tuple[object, ...]]:
+        return [(type(layer), matching.is_altered(layer), *layer._modules.values()) for layer in self._layers]
+
+    def rematch(self) -> bool:
+        """Match again if layers were replaced, hooked or parametrised. Returns whether the network has new layers."""
+        before = self._layers
+        if self._structure() != self._matched:
+            self._match()
+        return self._layers != before
+
+    def train(self, mode: bool = True) -> Self:
+        """Set the mode. A network that is in it already keeps its frozen layers."""
+        self.training = mode
+        if self.plain[0].training != mode:
+            self.plain.train(mode)
+        return self
+
+    def forward(self, x: Tensor) -> Tensor:
+        for slots, name, _, fused in self._swaps:
+            slots[name] = fused
+        try:
+            return self.plain(x)
+        finally:
+            for slots, name, plain, _ in self._swaps:
+                slots[name] = plain

@@ -1,7 +1,5 @@
 """Max pooling and depthwise convolution, which slide a window over each channel apart."""
 
-import math
-
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -13,11 +11,6 @@ class FusedPool(nn.Module):
     def __init__(self, pool: nn.MaxPool3d) -> None:
         super().__init__()
         self.pool, self._window = pool, window_of(pool)
-
-    @staticmethod
-    def takes(layer: nn.Module) -> bool:
-        plain = type(layer).forward is nn.MaxPool3d.forward and layer.dilation == 1 and not layer.return_indices
-        return bool(plain) and math.prod(window_of(layer)[:3]) <= 27
 
     def forward(self, x: Tensor) -> Tensor:
         window = self._window

@@ -1,5 +1,6 @@
 """Any plain `nn.Conv3d`, fitted to kernels that take channels eight at a time."""
 
+import copy
 import math
 from typing import Any
 
@@ -84,7 +85,8 @@ class Convolution(nn.Conv3d):
 
 
 def convolution(conv: nn.Conv3d) -> nn.Module:
-    """The layer itself, so that a network may go on reading its attributes."""
+    """A shallow copy of the layer, so that a network may go on reading its attributes."""
     if all(1 in pair for pair in zip(conv.stride, conv.dilation, strict=True)):
+        conv = copy.copy(conv)
         conv.__class__ = Convolution
     return conv
