@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from bustle.data.adapters.hajj import HajjV2
-from bustle.data.adapters.incidents import Incidents, seconds_in
+from bustle.data.adapters.incidents import Incidents
 from bustle.data.adapters.normal_footage import NormalFootage
 from bustle.data.adapters.ucsd import UCSD
 from bustle.data.manifest import Incident, recording
 from bustle.data.recordings import abnormal_frames, readable
+from bustle.data.sheets.times import seconds_in
 from bustle.data.splits.clips import Shares
 from bustle.data.splits.recordings import with_parts
 from bustle.data.windows import cut_windows

@@ -19,9 +19,10 @@ from bustle.data.adapters.aihub import AIHub
 from bustle.data.adapters.crowd11 import Crowd11
 from bustle.data.adapters.folder import Folder
 from bustle.data.adapters.hajj import HajjV2
-from bustle.data.adapters.incidents import Incidents, seconds_in
+from bustle.data.adapters.incidents import Incidents
 from bustle.data.adapters.ucf import UCF101
 from bustle.data.adapters.ucsd import UCSD
+from bustle.data.sheets.times import UNITS, seconds_in
 from bustle.people import mot
 from bustle.report.comparison import compare
 from bustle.report.discovery import find
@@ -153,10 +154,10 @@ def test_run_folders(desk, name, data):
 
 
 @fuzzed
-@given(st.text("0123456789:.,- apme²", max_size=12), st.floats(1, 1e5))
-def test_times(text, length):
+@given(st.text("0123456789:.,- apme²", max_size=12), st.floats(1, 1e5), st.sampled_from(["", *UNITS]))
+def test_times(text, length, unit):
     with suppress(ValueError):
-        assert np.isfinite(seconds_in(text, length))
+        assert np.isfinite(seconds_in(text, length, unit))
 
 
 @fuzzed

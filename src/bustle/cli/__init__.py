@@ -87,6 +87,9 @@ def _run(words: Sequence[str]) -> bool:
     name, *rest = words
     if name not in _COMMANDS:
         raise unknown("command", name, _COMMANDS)
+    from bustle.support.progress import escape_unprintable
+
+    escape_unprintable()
     arguments = _command_parser(name).parse_intermixed_args(rest)
     from bustle.data.cache.upkeep import using_cache
 

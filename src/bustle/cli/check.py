@@ -8,10 +8,12 @@ import numpy as np
 
 from bustle.cli.arguments import absolute_path, add_overrides
 from bustle.cli.request import Request
+from bustle.data.adapters.folder import NOT_FOOTAGE
 from bustle.data.cache.ingest import Clip, Ingest
 from bustle.data.manifest import Manifest
 from bustle.data.recordings import abnormal_frames, readable, seconds_of, timeline_of
 from bustle.data.splits.scenes import Scenes, find_scenes
+from bustle.report.tables.sheet import clip_labels, columns_table, first_rows, incident_labels
 from bustle.report.tables.text import TextTable, one_line
 from bustle.support.errors import BustleError
 from bustle.support.progress import clock
@@ -31,11 +33,11 @@ def _classes(manifest: Manifest, clips: Sequence[Clip], scenes: Scenes) -> TextT
     for name, indices in [*members.items(), ("all classes", list(range(len(clips))))]:
         lengths, given = [clips[i].length for i in indices], Counter(clips[i].sample.split for i in indices)
         counts = [len(indices), *(given[part] for part in parts), len({scenes.names[i] for i in indices})]
-        spreads = ["–", "–"]
+        spreads = ["-", "-"]
         if lengths:
             spreads = [_spread((n.frames for n in lengths), 0), _spread((n.seconds for n in lengths), 1)]
         rows.append([name, *map(str, counts), *spreads])
-    sizes = Counter(f"{clip.length.width}×{clip.length.height}" for clip in clips)
+    sizes = Counter(f"{clip.length.width}x{clip.length.height}" for clip in clips)
     rates = [clip.length.frames / clip.length.seconds for clip in clips]
     caption = (
         f"Lengths are the least, the median and the most. Frames a second: {_spread(rates, 1)}. "
@@ -65,10 +67,10 @@ def _described(copies: Sequence[Clip]) -> str:
     return f"{kind}{conflict}: {_listed(copies)}"
 
 
-def _findings(manifest: Manifest, clips: Sequence[Clip], scenes: Scenes) -> dict[str, list[str]]:
+def _problems(manifest: Manifest, clips: Sequence[Clip], scenes: Scenes) -> dict[str, list[str]]:
     copies = list(_groups(clips, scenes.copies).values())
-    findings = {
-        "Unreadable": _unreadable(manifest),
+    problems = {
+        **_left_out(manifest),
         "Duplicates": list(map(_described, copies)),
     }
     if clips[0].sample.split:
@@ -77,35 +79,52 @@ def _findings(manifest: Manifest, clips: Sequence[Clip], scenes: Scenes) -> dict
             (name, list({clip.sample.split: clip for clip in members}.values()))
             for name, members in _groups(clips, named).items()
         )
-        findings["Duplicates that cross the given split"] = [
+        problems["Duplicates that cross the given split"] = [
             _described(members) for members in copies if _crosses(members)
         ]
-        findings[f"{'Inferred scenes' if scenes.inferred else 'Scenes'} that cross the given split"] = [
+        problems[f"{'Inferred scenes' if scenes.inferred else 'Scenes'} that cross the given split"] = [
             f"{name}, as in {_listed(members)}" for name, members in one_from_each if _crosses(members)
         ]
-    return findings
+    return problems
 
 
 def _check_recordings(manifest: Manifest) -> None:
     rows = []
     for sample in manifest.samples:
         line, abnormal = timeline_of(sample.path), abnormal_frames(sample)
-        figures = clock(seconds_of(sample)), f"{line.shape[1]}×{line.shape[0]}", f"{1 / line.step:.3g}"
+        figures = clock(seconds_of(sample)), f"{line.shape[1]}x{line.shape[0]}", f"{1 / line.step:.3g}"
         rows.append([sample.id, sample.split, *figures, str(len(sample.incidents)), f"{abnormal.mean():.1%}"])
     header = ["recording", "split", "length", "size", "frames a second", "incidents", "of the time"]
     TextTable(manifest.name, header, rows, 2).show()
+    if manifest.sheet:
+        incident_labels(manifest).show()
     names = {sample.id for sample in manifest.samples}
     copies = [f"{s.id} and {s.scene}" for s in manifest.samples if s.scene != s.id and s.scene in names]
-    print(*manifest.notes, sep="\n")
-    _show({"Unreadable": _unreadable(manifest), "Duplicates": copies})
+    print(*map(one_line, manifest.notes), sep="\n")
+    _show({**_left_out(manifest), "Duplicates": copies})
 
 
-def _unreadable(manifest: Manifest) -> list[str]:
-    return [f"{entry.path}: {entry.cause}" for entry in manifest.skipped]
+def _left_out(manifest: Manifest) -> dict[str, list[str]]:
+    return {
+        "Unreadable": [f"{entry.path}: {entry.cause}" for entry in manifest.skipped if entry.cause != NOT_FOOTAGE],
+        "Other files, passed over": [entry.path for entry in manifest.skipped if entry.cause == NOT_FOOTAGE],
+    }
 
 
-def _show(findings: dict[str, list[str]]) -> None:
-    for title, lines in findings.items():
+def _show_sheet(manifest: Manifest) -> None:
+    if manifest.sheet:
+        columns_table(manifest.sheet).show()
+    if manifest.sheet and manifest.sheet.rows:
+        first_rows(manifest.sheet).show()
+
+
+def _asked_normal(request: Request) -> list[str] | None:
+    asked = request.configs.recipe([f"normal={value}" for value in request.choices.get("normal", [])]).normal
+    return None if asked is None else [str(name) for name in (asked if isinstance(asked, list | tuple) else [asked])]
+
+
+def _show(problems: dict[str, list[str]]) -> None:
+    for title, lines in problems.items():
         print(f"\n{title}: {len(lines) or 'none'}", *map(one_line, lines), sep="\n  ")
 
 
@@ -115,15 +134,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> bool:
-    for listed in Request(arguments).manifests():
+    for listed in (request := Request(arguments)).manifests():
+        _show_sheet(listed)
         if listed.recordings:
             _check_recordings(readable(listed))
             continue
         manifest, clips = Ingest(listed, []).run()
         if not clips:
-            raise BustleError(f"No clip is readable. {manifest.skipped[0].path}: {manifest.skipped[0].cause}.")
+            raise BustleError(f"No clip is readable. {manifest.skipped[-1].path}: {manifest.skipped[-1].cause}.")
         scenes = find_scenes(clips)
         _classes(manifest, clips, scenes).show()
-        print(*manifest.notes, *scenes.notes, sep="\n")
-        _show(_findings(manifest, clips, scenes))
+        clip_labels(manifest, clips, _asked_normal(request)).show()
+        print(*map(one_line, [*manifest.notes, *scenes.notes]), sep="\n")
+        _show(_problems(manifest, clips, scenes))
     return True

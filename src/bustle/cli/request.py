@@ -30,7 +30,7 @@ class Request:
 
     def manifests(self, task: str = "clip") -> list[Manifest]:
         """The datasets as their adapters read them. Only `data` overrides apply."""
-        if other := [key for key in self.choices if not key.lstrip("+").startswith("data.")]:
+        if other := [key for key in self.choices if key != "normal" and not key.lstrip("+").startswith("data.")]:
             raise BustleError(f"This command takes only overrides of data, not '{other[0]}'.")
         return [cell.source.read(cell.recipe.data) for cell in self.sweep(self.sources(), {"task": [task]}).cells]
 

@@ -53,6 +53,23 @@ class Skipped:
     cause: str
 
 
+@dataclass(frozen=True, slots=True)
+class SheetRow:
+    line: int
+    path: str  # As written.
+    label: str
+    span: tuple[float, float] | None = None  # In seconds.
+
+
+@dataclass(frozen=True)
+class SheetReading:
+    """How a user's sheet was understood, for `bustle check` to show."""
+
+    path: Path
+    columns: Sequence[tuple[str, str]]  # Each header, and what it was read as. Empty if it was not used.
+    rows: Sequence[SheetRow]
+
+
 @dataclass(frozen=True)
 class Manifest:
     name: str
@@ -69,6 +86,7 @@ class Manifest:
     cameras: Sequence[str] = ()
     paper_min_frames: int = 0  # Shorter clips are left out under `protocol=paper`, and only there.
     normal_labels: Sequence[str] = ()  # Those of an incident sheet's labels that mark no incident.
+    sheet: SheetReading | None = None
 
 
 class Adapter(Protocol):

@@ -1,6 +1,10 @@
 """Telling the user what is going on: bars on a terminal, plain lines in a pipe."""
 
+import codecs
+import io
+import json
 import logging
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -27,6 +31,20 @@ def say(message: str) -> None:
     console.print(message)
 
 
+def _json_escapes(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
+
+
+def escape_unprintable() -> None:
+    """Print as an escape what the output's encoding lacks, as ASCII and Windows' code pages lack most letters."""
+    # JSON's escapes, so that printed events still parse.
+    codecs.register_error("json", _json_escapes)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="json")
+
+
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
     logging.disable(logging.WARNING)
@@ -38,7 +56,7 @@ def quiet_libraries() -> Iterator[None]:
 
 
 def size(count: float) -> str:
-    """Of so many bytes."""
+    """A count of bytes, in kB, MB or GB."""
     unit, length = ("GB", 1e9) if count >= 1e9 else ("MB", 1e6) if count >= 1e6 else ("kB", 1e3)
     return f"{count / length:,.1f} {unit}"
 
@@ -51,7 +69,7 @@ def duration(seconds: float) -> str:
 
 
 def clock(seconds: float) -> str:
-    """H:MM:SS."""
+    """Seconds as H:MM:SS."""
     minutes, rest = divmod(int(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from bustle.data.adapters.folder import passed_over
 from bustle.data.manifest import Manifest, Sample, labels_of
 from bustle.support.errors import BustleError
 from bustle.support.files import images_in, is_video, listing, subfolders
@@ -41,4 +42,5 @@ class Crops:
             Sample(image.relative_to(path).as_posix(), image, image.parent.name, scene if named else "")
             for image, scene in zip(images, scenes, strict=True)
         ]
-        return Manifest(path.name, samples, labels_of(samples), stills=True, crops=True)
+        skipped = passed_over(self._classes(path), images)
+        return Manifest(path.name, samples, labels_of(samples), skipped=skipped, stills=True, crops=True)

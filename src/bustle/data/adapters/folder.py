@@ -1,35 +1,57 @@
 """A user's own footage: one folder a class, or a CSV of paths and labels."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from bustle.data.manifest import Manifest, Sample, Skipped, gist, labels_of, with_one_spelling
+from bustle.data.adapters.clip_sheets import read_clips, with_scenes
+from bustle.data.manifest import Manifest, Sample, Skipped, labels_of, with_one_spelling
+from bustle.data.sheets.headers import SPLITS
 from bustle.support.errors import BustleError
-from bustle.support.files import child, images_in, is_video, listing, locate, natural_order, subfolders
-from bustle.support.sheets import NoSuchTable, read_columns, row_name
+from bustle.support.files import IMAGE_SUFFIXES, child, images_in, is_video, listing, subfolders
 
-SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-_OPTIONAL = ("scene", "split", "start", "end")
+NOT_FOOTAGE = "it is neither a known kind of video nor a frame of a clip"
+_SCENES = "scenes.csv"
 
 
-def clips_in(folder: Path, passed_over: Collection[Path] = ()) -> Iterator[Path]:
+def clips_in(folder: Path, known: Collection[Path] = ()) -> Iterator[Path]:
     """Video files and folders of images, at any depth."""
     for entry in listing(folder):
         if is_video(entry):
             yield entry
-        elif entry.is_dir() and entry not in passed_over and not _leads_back(entry):
-            inner = list(clips_in(entry, passed_over))
+        elif entry.is_dir() and entry not in known and not _leads_back(entry):
+            inner = list(clips_in(entry, known))
             yield from inner or ([entry] if images_in(entry) else [])
 
 
 def _leads_back(folder: Path) -> bool:
     """Whether it is a link to a folder on the way to it, or above one."""
     return folder.is_symlink() and any(above.resolve().is_relative_to(folder.resolve()) for above in folder.parents)
+
+
+def passed_over(folders: Iterable[Path], clips: Collection[Path]) -> list[Skipped]:
+    """The files in the folders, at any depth, that are no clip, no frame of one, and no sidecar that Bustle reads."""
+    used = {str(clip) for clip in clips}
+    boxes = {str(clip.with_suffix(".txt")) for clip in clips}
+
+    def others_in(folder: Path) -> Iterator[Path]:
+        frames = tuple(IMAGE_SUFFIXES) if str(folder) in used else ()
+
+        def is_other(entry: os.DirEntry[str]) -> bool:
+            name = entry.name.lower()
+            return entry.is_dir() or not (
+                entry.path in used or entry.path in boxes or name == _SCENES or name.endswith(frames)
+            )
+
+        for entry in listing(folder, is_other):
+            if not entry.is_dir():
+                yield entry
+            elif not _leads_back(entry):
+                yield from others_in(entry)
+
+    # A name that is not UTF-8 must be printable, and is no reason to stop.
+    names = (os.fsencode(file).decode(errors="backslashreplace") for folder in folders for file in others_in(folder))
+    return [Skipped(name, NOT_FOOTAGE) for name in names]
 
 
 def videos_in(inputs: Sequence[Path]) -> list[Path]:
@@ -50,12 +72,21 @@ class Folder:
 
     def read(self, path: Path) -> Manifest:
         if path.is_file():
-            samples = with_one_spelling(_from_sheet(path))
-            return Manifest(path.stem, samples, labels_of(samples))
-        samples = with_one_spelling(_from_folders(root := class_level(path)))
-        classed = {root.joinpath(*sample.id.split("/")[: 1 + bool(sample.split)]) for sample in samples}
+            return read_clips(path)
+        samples, sheet = _from_folders(root := class_level(path)), None
+        if scenes := child(root, _SCENES):
+            samples, sheet = with_scenes(samples, scenes)
+        samples = with_one_spelling(samples)
+        classed = dict.fromkeys(root.joinpath(*sample.id.split("/")[: 1 + bool(sample.split)]) for sample in samples)
         strays = [Skipped(str(clip), "it is in no class folder") for clip in clips_in(root, classed)]
-        return Manifest(path.name, samples, labels_of(samples), skipped=strays)
+        return Manifest(
+            path.name,
+            samples,
+            labels_of(samples),
+            notes=sheet.notes if sheet else (),
+            skipped=[*strays, *passed_over(classed, [sample.path for sample in samples])],
+            sheet=sheet.reading([]) if sheet else None,
+        )
 
 
 def class_level(root: Path) -> Path:
@@ -79,41 +110,8 @@ def _from_folders(root: Path) -> list[Sample]:
             raise BustleError(f"{part}: expected one folder for each class, and found none.")
         for folder in subfolders(part):
             if not (clips := list(clips_in(folder))):
-                raise BustleError(f"{folder}: this class is empty: it has no video and no folder of images.")
+                others = passed_over([folder], [])
+                rest = f" Files passed over: {len(others)}, such as {others[0].path}." if others else ""
+                raise BustleError(f"{folder}: this class is empty: it has no video and no folder of images.{rest}")
             samples += [Sample(clip.relative_to(root).as_posix(), clip, folder.name, split=split) for clip in clips]
-    sheet = child(root, "scenes.csv")
-    return _with_scenes(samples, sheet) if sheet else samples
-
-
-def _with_scenes(samples: list[Sample], sheet: Path) -> list[Sample]:
-    scenes: dict[Path, str] = {}
-    for line, row in read_columns(sheet, ["path", "scene"]):
-        if gist(scenes.setdefault(locate(sheet, row["path"]), row["scene"])) != gist(row["scene"]):
-            raise BustleError(f"{row_name(sheet, line)}: {row['path']} already has another scene.")
-    if unnamed := [sample.id for sample in samples if sample.path not in scenes]:
-        raise BustleError(f"{sheet} gives no scene for {len(unnamed)} of the clips, such as {unnamed[0]}.")
-    return [replace(sample, scene=scenes[sample.path]) for sample in samples]
-
-
-def _from_sheet(sheet: Path) -> list[Sample]:
-    if is_video(sheet):
-        raise BustleError(f"{sheet} is one video, with no labels. To learn what is normal in it, pass task=anomaly.")
-    try:
-        rows = read_columns(sheet, ["path", "label"], _OPTIONAL)
-    except NoSuchTable as error:
-        raise BustleError(f"{error} An incident sheet needs path, start and end instead.") from error
-    filled = [column for column in _OPTIONAL if any(row.get(column) for _, row in rows)]
-    if {"start", "end"} & set(filled):
-        raise BustleError(f"{sheet} has start or end times. An incident sheet needs both columns, and no data=folder.")
-    samples: dict[Path, Sample] = {}
-    for line, row in rows:
-        where, path, split = f"{row_name(sheet, line)}", locate(sheet, row["path"]), gist(row.get("split", ""))
-        if blank := [column for column in filled if not row.get(column)]:
-            raise BustleError(f"{where}: the {blank[0]} is missing, though other rows have one.")
-        if split and split not in SPLITS:
-            raise BustleError(f"{where}: the split must be train, val or test, not '{row['split']}'.")
-        name = path.relative_to(sheet.parent) if path.is_relative_to(sheet.parent) else path
-        sample = Sample(name.as_posix(), path, row["label"], row.get("scene", ""), SPLITS.get(split, ""))
-        if samples.setdefault(path, sample) != sample:
-            raise BustleError(f"{where}: {row['path']} is listed before with another label, scene or split.")
-    return sorted(samples.values(), key=lambda sample: natural_order(sample.id))
+    return samples

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bustle.data.adapters.folder import SPLITS, class_level
+from bustle.data.adapters.folder import class_level
 from bustle.data.adapters.normal_footage import NormalFootage
 from bustle.data.manifest import Incident, Manifest, Sample, Skipped, gist, of_recordings, recording
 from bustle.data.masks import BoxMasks
 from bustle.data.normal import sounds_normal
 from bustle.data.recordings import runs_in, timeline_of, unreadable_among
+from bustle.data.sheets.headers import SPLITS
 from bustle.support.errors import BustleError
 from bustle.support.files import child, is_video, listing, subfolders
 from bustle.support.sheets import number, read_columns, row_name, whole_number

@@ -37,4 +37,4 @@ class Subway:
                 raise BustleError(f"{whole.path}: data.normal_minutes must leave some of it on either side.")
             samples.append(replace(part_of(whole, 0, cut), split="train", scene="first minutes"))
             samples.append(replace(part_of(whole, cut, len(line)), split="test", scene="the rest"))
-        return replace(listed, samples=samples, notes=[_CREDIT], whole=True)
+        return replace(listed, samples=samples, notes=[_CREDIT, *listed.notes], whole=True)
