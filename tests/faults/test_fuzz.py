@@ -46,6 +46,7 @@ SHEETS = {
     "labels.csv": ("path,label,scene,split\na.mp4,fight,gate,train\nb.mp4,calm,yard,test\n", Folder().read),
     "own/scenes.csv": ("path,scene\nx/a.mp4,gate\ny/a.mp4,yard\n", lambda path: Folder().read(path.parent)),
     "incidents.csv": ("path;start;end;label;camera\na.mp4;0,5;0:00:02;fight;gate\nb.mp4;;;;yard\n", Incidents().read),
+    "frames.csv": ("File,First frame,Length (frames),Type,x\na.mp4,2,10,fight,1\nb.mp4,1,5,none,2\n", Incidents().read),
     "crowd/preprocessing.csv": ("a.mp4;2;1;9;0.3;0.3;0.4;0.4;pond5;1;0\n" * 2, Crowd11().read),
     "hub/1_a.xml": (XML, lambda path: AIHub().read(path.parent)),
     "ped/Test/UCSDped1.m": ("a{end+1}.gt_frame = [1:2, 5:6]; % b\n", lambda path: UCSD().read(path.parents[1])),

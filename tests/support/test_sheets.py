@@ -62,6 +62,11 @@ def test_a_name_typed_in_several_ways_is_one_class_and_one_scene(tmp_path):
     assert {(sample.label, sample.scene) for sample in Folder().read(path).samples} == {("싸움 A", "싸움 A")}
 
 
+def test_of_two_spellings_the_plain_one_names_the_class(tmp_path):
+    (path := tmp_path / "labels.csv").write_text("path,label\n1.mp4,fight.\n2.mp4,fight\n", encoding="utf-8")
+    assert Folder().read(path).classes == ["fight"]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

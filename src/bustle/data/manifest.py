@@ -116,7 +116,9 @@ def gist(name: str) -> str:
 def spellings(names: Iterable[str]) -> dict[str, str]:
     """For each name, the commonest spelling of its gist; in composed letters, which macOS takes apart."""
     counts = Counter(names)
-    commonest = {gist(name): name for name, _ in reversed(counts.most_common())}
+    # Of spellings that are equally common, the first one in plain letters and with no full stop.
+    ranked = sorted(counts, key=lambda name: (-counts[name], gist(name) != name.casefold()))
+    commonest = {gist(name): name for name in reversed(ranked)}
     return {name: unicodedata.normalize("NFC", commonest[gist(name)]) for name in counts}
 
 

@@ -18,7 +18,7 @@ from bustle.support.files import child, is_video, locate, natural_order
 from bustle.support.sheets import NoSuchTable
 
 _MOST_FAULTS_SHOWN = 10
-_YES, _NO = {"1", "yes", "y", "true"}, {"0", "no", "n", "false"}
+_YES, _NO = {"1", "1.0", "yes", "y", "true"}, {"0", "0.0", "no", "n", "false"}
 
 
 def _sheet(path: Path) -> Sheet:

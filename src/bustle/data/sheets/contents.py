@@ -53,7 +53,9 @@ def can_be(role: str, column: Column) -> bool:
     if role == "split":
         return any(gist(cell) in SPLITS for cell in cells)
     if role == "label":
-        return not _is_prose(column) and not (_counts_rows(column) and words_of(column.name) & {"event", "incident"})
+        words = words_of(column.name)
+        numbers_rows = _counts_rows(column) and words & {"event", "incident"}
+        return bool(words & {"label", "class", "category"}) or not (_is_prose(column) or numbers_rows)
     return True
 
 
@@ -90,7 +92,7 @@ def like_labels(column: Column, lines: Collection[int]) -> bool:
     cells = [gist(cell) for line, cell in column.cells.items() if line in lines]
     names, words = set(cells), words_of(column.name)
     if words & _OTHER_WORDS:
-        return any(map(sounds_normal, names - {"none", "nothing"}))
+        return _mostly(column, _NAME) and any(map(sounds_normal, names - {"none", "nothing"}))
     if any(sounds_normal(name) or sounds_normal(f"no {name}") for name in names):
         return True
     if len(cells) <= len(lines) / 2 or names <= SPLITS.keys() or _is_prose(column) or _counts_rows(column):

@@ -1,8 +1,10 @@
 """The times in an incident sheet, as seconds into their recordings."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from bustle.data.sheets.columns import Sheet
 from bustle.data.sheets.contents import NO_TIME
@@ -20,8 +22,20 @@ _DOTTED = re.compile(r"([0-9]{1,6})(?:[.,]([0-5][0-9]?))?")
 _SLACK = 1.0  # Seconds past the end that are taken for rounding.
 
 
+def _plain(text: str) -> str:
+    """A cell in plain digits, less marks that can only be for thousands, as in 1 234 and 1,234.5."""
+    text = unicodedata.normalize("NFKC", text)
+    match = re.fullmatch(r"[1-9][0-9]{0,2}([,. '])[0-9]{3}(?P<more>(\1[0-9]{3})*((?!\1)[.,][0-9]+)?)", text)
+    return text.replace(match[1], "") if match and (match["more"] or match[1] in " '") else text
+
+
+def as_thousands(text: str) -> int | None:
+    """What a cell such as 1,234 or 1.234 is, if its mark is not for decimals."""
+    return int(text[:-4] + text[-3:]) if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", text) else None
+
+
 def _require_no_thousands(text: str, marks: str, most: float) -> None:
-    if re.fullmatch(rf"[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}", text) and int(text[:-4] + text[-3:]) < most:
+    if (value := as_thousands(text)) and text[-4] in marks and value < most:
         raise ValueError(
             f"'{text}' is ambiguous: the mark may be for decimals or for thousands. "
             "Write it with no mark between thousands, or as H:MM:SS"
@@ -44,6 +58,7 @@ def _clock_seconds(match: re.Match[str], length: float, unit: str) -> float:
 
 def seconds_in(text: str, length: float, unit: str = "") -> float:
     """The seconds that a cell gives, in a recording of that length. With no unit: seconds, M:SS or H:MM:SS."""
+    text = _plain(text)
     if unit != "ms" and (match := _CLOCK.fullmatch(text.casefold())):
         return _clock_seconds(match, length, unit)
     if text and (match := _SPELT.fullmatch(text.casefold())):
@@ -58,11 +73,6 @@ def seconds_in(text: str, length: float, unit: str = "") -> float:
         return number(text) * scale
     except ValueError:
         raise ValueError(f"'{text}' is not a time into the recording. Write {unit or 'seconds, or H:MM:SS'}") from None
-
-
-def _frame(text: str, timeline: Timeline) -> int:
-    _require_no_thousands(text, ",.", len(timeline))
-    return whole_number(text)
 
 
 def _time_of(frame: int, timeline: Timeline) -> float:
@@ -87,13 +97,24 @@ class Times:
     def unit_of(self, role: str, cell: str) -> str:
         return self.short if self.short and isinstance(cell, ShortTime) else self.units[role]
 
+    @cached_property
+    def _has_three_decimals(self) -> bool:
+        return all(cell[-4:] in {".000", ",000"} for line in self.sheet.table.lines for cell in self.written(line))
+
+    def _frame(self, cell: str, timeline: Timeline) -> int:
+        """A frame's number. It is whole, so a mark in it is for thousands, unless every cell ends as 12.000 does."""
+        if self._has_three_decimals:
+            _require_no_thousands(cell, ",.", len(timeline))
+            return whole_number(cell)
+        return as_thousands(_plain(cell)) or whole_number(_plain(cell))
+
     def _seconds(self, role: str, cell: str, timeline: Timeline, start: float = 0.0) -> float:
         if not cell:
             raise ValueError(f"the {role} is missing")
         if (unit := self.unit_of(role, cell)) != "frames":
             return start * (role == "duration") + seconds_in(cell, timeline.seconds, unit)
         before = {"start": 0, "end": 1, "duration": timeline.index_at(start)}[role]  # The end frame is included.
-        return _time_of(before + _frame(cell, timeline), timeline)
+        return _time_of(before + self._frame(cell, timeline), timeline)
 
     def span(self, line: int, timeline: Timeline, may_overrun: bool = False) -> tuple[float, float]:
         """The start and the end of a row that gives times. Raises ValueError if they do not lie in the recording."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bustle.data.sheets.columns import Sheet
 from bustle.data.sheets.headers import parse_header
-from bustle.data.sheets.times import Times
+from bustle.data.sheets.times import Times, as_thousands
 from bustle.support.errors import BustleError
 from bustle.support.sheets import ShortTime
 from bustle.support.timeline import Timeline
@@ -51,9 +51,11 @@ def _mostly_fit(times: Times, timelines: Timelines) -> bool:
 
 
 def _ambiguous(times: Times, line: int, doubt: str, *units: str) -> BustleError:
+    first, second = times.written(line)
+    options = " or ".join(f"data.unit={unit}" for unit in units)
     return BustleError(
-        f"{times.sheet.where(line)}: '{' and '.join(times.written(line))}' may be {doubt}. "
-        f"Say which with {' or '.join(f'data.unit={unit}' for unit in units)}, or write H:MM:SS."
+        f"{times.sheet.where(line)}: '{first}' and '{second}' may be {doubt}. "
+        f"Write H:MM:SS, or pass {options} if that is what is meant."
     )
 
 
@@ -90,8 +92,14 @@ def _may_be_frames(times: Times, timelines: Timelines, cells: list[str]) -> bool
     return len(spans) == len(timelines) and not ends_with_recording and all(b - a > _LONG_SECONDS for a, b in spans)
 
 
+def _may_mark_thousands(times: Times, timelines: Timelines) -> bool:
+    """Whether every point is placed as in 1.234, and gives a time within the recording if it is for thousands."""
+    pointed = [(cell, line) for line in timelines for cell in times.written(line) if re.fullmatch(r"\d*\.\d+", cell)]
+    return bool(pointed) and all(0 < (as_thousands(cell) or 0) <= timelines[line].seconds for cell, line in pointed)
+
+
 def _refuse_likely_misreading(times: Times, timelines: Timelines) -> None:
-    """Most of these tests ask whether the times still fit when 60 times as long, which true seconds seldom do."""
+    """Refuse times that suit another reading too. True seconds seldom still fit when made 60 times as long."""
     first, units = min(timelines), {*times.units.values()}
     cells = [cell for line in timelines for cell in times.written(line)]
     fractions = {match[1] for cell in cells if (match := re.fullmatch(r"[0-9]*[.,]([0-9]+)", cell))}
@@ -101,6 +109,9 @@ def _refuse_likely_misreading(times: Times, timelines: Timelines) -> None:
     if dotted and _mostly_fit(_as(times, "m.ss"), timelines):
         unit = max(units) or "seconds"
         raise _ambiguous(times, first, f"minutes and seconds, or {unit} with decimals", "m.ss", unit)
+    if units <= {"", "seconds"} and _may_mark_thousands(times, timelines):
+        line = next(line for line in timelines if any(map(as_thousands, times.written(line))))
+        raise _ambiguous(times, line, "written with a point between thousands, or with decimals", "seconds")
     if units != {""}:
         return
     if _may_be_frames(times, timelines, cells):
