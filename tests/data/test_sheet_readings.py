@@ -333,3 +333,9 @@ def test_check_shows_the_classes_of_clips_in_any_encoding(bustle, tmp_path, monk
         printed = output.buffer.getvalue().decode(encoding)
         assert lines_of(printed) >= {"Class label", "2 safe/s0_0.mp4 normal", r"\uc2f8\uc6c0 alarm 1 0:00:01"}
         assert json.loads(printed.splitlines()[-1]) == "싸움 🔥"
+
+
+def test_a_name_that_an_ascii_locale_cannot_open_gets_a_message(desk, monkeypatch):
+    monkeypatch.setattr(sys, "getfilesystemencoding", lambda: "ascii")
+    with pytest.raises(BustleError, match="PYTHONUTF8=1"):
+        read(sheet(desk, "path,start,end", "café.mp4,1,2"))

@@ -1,6 +1,7 @@
 """What a dataset holds. Adapters make manifests; splitting, caching and training know nothing else."""
 
 import re
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -131,11 +132,18 @@ def labels_of(samples: Sequence[Sample]) -> list[str]:
     return sorted({sample.label for sample in samples}, key=natural_order)
 
 
+def require_utf8_names(name: str) -> None:
+    """Refuse a file's name that is not ASCII, where the locale is."""
+    if not name.isascii() and sys.getfilesystemencoding() == "ascii":
+        raise BustleError(f"{name!r}: the locale is ASCII, and this name is not. Set PYTHONUTF8=1.")
+
+
 def require_samples(manifest: Manifest, path: Path | None) -> None:
     if not manifest.samples:
         raise BustleError(f"{path}: found no clips laid out as {manifest.name}.")
     for name in (str(entry.path) for entries in (manifest.samples, manifest.skipped) for entry in entries):
         if re.search("[\udc80-\udcff]", name):
+            require_utf8_names(name)
             raise BustleError(f"{name!r}: this name is not UTF-8. Rename it, or unpack its archive with its code page.")
     if repeated := [name for name, count in Counter(s.id for s in manifest.samples).items() if count > 1]:
         raise BustleError(f"{path}: two clips have the id '{repeated[0]}'.")

@@ -8,7 +8,7 @@ from bustle.data.manifest import Manifest, Sample, SheetRow, gist, labels_of, wi
 from bustle.data.sheets.columns import Sheet, quoted, read_sheet
 from bustle.data.sheets.contents import like_times
 from bustle.support.errors import BustleError
-from bustle.support.files import is_video, locate, natural_order
+from bustle.support.files import is_video, natural_order
 
 
 def _require_no_times(sheet: Sheet) -> None:
@@ -39,7 +39,7 @@ def read_clips(file: Path) -> Manifest:
             split = sheet.split(line)
         except ValueError as error:
             raise BustleError(f"{sheet.where(line)}: {error}.") from None
-        path = locate(file, written)
+        path = sheet.video(line)
         name = path.relative_to(file.parent) if path.is_relative_to(file.parent) else path
         sample = Sample(name.as_posix(), path, sheet.cell("label", line), sheet.cell("scene", line), split)
         if listed.setdefault(path, sample) != sample:
@@ -57,7 +57,7 @@ def with_scenes(samples: Sequence[Sample], file: Path) -> tuple[list[Sample], Sh
     sheet.require("path", "scene")
     scenes: dict[Path, str] = {}
     for line, written in sheet.used["path"].cells.items():
-        if gist(scenes.setdefault(locate(file, written), scene := sheet.cell("scene", line))) != gist(scene):
+        if gist(scenes.setdefault(sheet.video(line), scene := sheet.cell("scene", line))) != gist(scene):
             raise BustleError(f"{sheet.where(line)}: {written} already has another scene.")
     if unnamed := [sample.id for sample in samples if sample.path not in scenes]:
         raise BustleError(f"{file} gives no scene for {len(unnamed)} of the clips, such as {unnamed[0]}.")

@@ -14,7 +14,7 @@ from bustle.data.sheets.contents import like_labels
 from bustle.data.sheets.times import UNITS, Times
 from bustle.data.sheets.units import other_units, times_of
 from bustle.support.errors import BustleError, require_choice, unknown
-from bustle.support.files import child, is_video, locate, natural_order
+from bustle.support.files import child, is_video, natural_order
 from bustle.support.sheets import NoSuchTable
 
 _MOST_FAULTS_SHOWN = 10
@@ -124,7 +124,7 @@ class Incidents:
         if (file := self.sheet_at(path)) is None:
             raise BustleError(f"{path} holds no incidents.xlsx or incidents.csv. Pass the sheet itself.")
         _require_columns(sheet := _sheet(file))
-        videos = {line: locate(file, name) for line, name in sheet.used["path"].cells.items() if wanted(name)}
+        videos = {line: sheet.video(line) for line, name in sheet.used["path"].cells.items() if wanted(name)}
         labels = spellings(filter(None, (sheet.cell("label", line) for line in videos))) or {"": "incident"}
         calm = _normal_labels(sheet, list(dict.fromkeys(labels.values())), normal)
         rows, times = _rows(sheet, videos, labels, calm, self.unit)

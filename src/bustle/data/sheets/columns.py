@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bustle.data.manifest import SheetReading, SheetRow, gist
+from bustle.data.manifest import SheetReading, SheetRow, gist, require_utf8_names
 from bustle.data.sheets.contents import can_be, plainly_is
 from bustle.data.sheets.headers import SPLITS, parse_header
 from bustle.support.errors import BustleError
+from bustle.support.files import locate
 from bustle.support.sheets import Column, Table, find_table, row_name
 
 TIMES = ("start", "end", "duration")
@@ -28,6 +29,10 @@ class Sheet:
 
     def where(self, line: int) -> str:
         return row_name(self.table.path, line)
+
+    def video(self, line: int) -> Path:
+        require_utf8_names(written := self.cell("path", line))
+        return locate(self.table.path, written)
 
     def split(self, line: int) -> str:
         """train, val, test or nothing. Raises ValueError for anything else."""
