@@ -53,7 +53,7 @@ def _normal_labels(sheet: Sheet, labels: Sequence[str], asked: Sequence[str] | N
             f"its labels only say yes or no. Pass normal={denials[0]} if '{denials[0]}' marks no incident, "
             "or else normal=[]."
         )
-    chosen = normal_among(labels, asked and [name for name in asked if gist(name) != NORMAL])
+    chosen = normal_among(list(dict.fromkeys([NORMAL, *labels])), asked)
     return [label for label in labels if label in chosen or gist(label) == NORMAL]
 
 
