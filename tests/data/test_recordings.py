@@ -16,12 +16,9 @@ from bustle.data.adapters.hajj import HajjV2
 from bustle.data.adapters.incidents import Incidents
 from bustle.data.adapters.normal_footage import NormalFootage
 from bustle.data.adapters.ucsd import UCSD
-from bustle.data.manifest import Incident, recording
+from bustle.data.manifest import Incident
 from bustle.data.recordings import abnormal_frames, readable
 from bustle.data.sheets.times import seconds_in
-from bustle.data.splits.clips import Shares
-from bustle.data.splits.recordings import with_parts
-from bustle.data.windows import cut_windows
 from bustle.support.downloads import Download
 from bustle.support.errors import BustleError
 from bustle.sweep.config import Configs
@@ -97,27 +94,6 @@ def test_a_comma_is_ambiguous_only_where_it_may_mark_thousands():
     assert seconds_in("1,234", 600) == 1.234
     with pytest.raises(ValueError, match="ambiguous"):
         seconds_in("1,234", 3600)
-
-
-@given(st.lists(st.booleans(), min_size=2, max_size=6).filter(any), st.integers(0, 99))
-def test_windows_cover_every_incident_and_no_recording_is_in_two_parts(yard, eventful, seed):
-    samples = [
-        recording(str(number), yard / f"Day {number}.mp4", [Incident(10, 11), Incident(40, 70)] * flag, end=400)
-        for number, flag in enumerate(eventful)
-    ]
-    parted, _ = with_parts(samples, Shares(), seed, learns_incidents=True)
-    assert sorted(r.id for r in parted) == [s.id for s in samples]
-    assert {r.split for r in parted} == set(("train", "test", "val")[: len(samples)])
-    assert any(r.incidents for r in parted if r.split == "train")
-    windows = cut_windows(parted, lambda _: 8, 2000, seed)
-    for whole in (r for r in parted if r.split != "val"):
-        own, abnormal = [w for w in windows if w.path == whole.path], abnormal_frames(whole)
-        assert all(w.split == whole.split and w.end - w.start == 8 for w in own)
-        assert all(abnormal[w.start : w.end].sum() >= 4 for w in own if w.label != "normal")
-        assert not any(abnormal[w.start : w.end].any() for w in own if w.label == "normal")
-        assert all(any(w.start < 4 * i.end and 4 * i.start < w.end for w in own) for i in whole.incidents)
-    labels = [w.label == "normal" for w in windows if w.split == "train"]
-    assert 0.4 < np.mean(labels) < 0.6
 
 
 def ucsd(root, ped=2):

@@ -13,14 +13,14 @@ _MOST_AN_INCIDENT, _LEAST_NORMAL = 12, 10
 
 
 def window_at(recording: Sample, middle: float, length: int, label: str) -> Sample:
-    """Around a frame, moved if need be to lie inside the recording."""
+    """The window around a frame, moved if need be to lie inside the recording."""
     assert recording.end
     start = max(min(round(middle - length / 2), recording.end - length), recording.start)
     return replace(part_of(recording, start, min(start + length, recording.end), label), incidents=(), masks=None)
 
 
 def _incident_windows(recording: Sample, length: int, most: int, rng: np.random.Generator) -> Iterator[Sample]:
-    """In training they also overhang an incident's ends by up to a quarter, as sliding windows will."""
+    """Windows on each incident. In training they overhang its ends by up to a quarter, as sliding windows will."""
     assert recording.end
     for incident in recording.incidents:
         start, end = frame_range(incident, timeline_of(recording.path))
@@ -37,7 +37,7 @@ def _incident_windows(recording: Sample, length: int, most: int, rng: np.random.
 def _normal_windows(
     recordings: Sequence[Sample], length_in: Callable[[Sample], int], count: int, rng: np.random.Generator
 ) -> list[Sample]:
-    """Spread over all the normal time."""
+    """Up to `count` windows, spread over all the normal time."""
     stretches = [stretch for recording in recordings for stretch in normal_stretches(recording, TOLERANCE)]
     slots = np.cumsum([0, *(((s.end or 0) - s.start) // length_in(s) for s in stretches)])
     windows = []
@@ -51,7 +51,7 @@ def _normal_windows(
 
 
 def cut_windows(recordings: Sequence[Sample], length_in: Callable[[Sample], int], most: int, seed: int) -> list[Sample]:
-    """From the training and the test recordings. `most` bounds each part, but every incident gets a window."""
+    """Windows from the training and the test recordings. `most` bounds each part, but every incident gets one."""
     rng, windows = np.random.default_rng(seed), []
     for part in ("train", "test"):
         own = [recording for recording in recordings if recording.split == part]

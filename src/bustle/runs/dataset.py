@@ -87,6 +87,7 @@ class Dataset:
                 shares=recipe.split,
                 seed=recipe.seed,
                 keep_videos_whole=manifest.crops,
+                cut_from_recordings=bool(manifest.watched),
             )
             report_skipped(split.skipped)
             samples = [(clip.sample.id, clip.source, clip.sample.label) for clip in clips]

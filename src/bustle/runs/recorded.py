@@ -68,7 +68,13 @@ class Recorded:
     def _with_parts(self, recipe: Recipe, *, learns_incidents: bool) -> tuple[list[Sample], list[str]]:
         if recipe.folds > 1:
             raise BustleError("This model is tested on whole recordings that are held out once. Leave out folds.")
-        parted, notes = with_parts(self._manifest.samples, recipe.split, recipe.seed, learns_incidents=learns_incidents)
+        parted, notes = with_parts(
+            self._manifest.samples,
+            recipe.split,
+            recipe.seed,
+            learns_incidents=learns_incidents,
+            length_in=lambda recording: 1 if recipe.anomaly else window_length(recipe, recording),
+        )
         if recipe.false_alarms_per_hour:
             require_support(recipe.false_alarms_per_hour, normal_hours([r for r in parted if r.split == "val"]))
         return parted, notes

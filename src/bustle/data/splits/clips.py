@@ -8,12 +8,14 @@ import numpy as np
 
 from bustle.data.cache.ingest import Clip
 from bustle.data.manifest import Skipped
-from bustle.data.splits import partition
+from bustle.data.splits import partition, repair
 from bustle.data.splits.scenes import Scenes, splittable
 from bustle.support.errors import BustleError
 
 PROTOCOLS = ("by_scene", "paper")
 UNUSED = "unused"
+OWN_SPLIT = "The split is the dataset's own."
+VAL_IS_TEST = "It has no test set, so its validation set is the test set, and chooses nothing."
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,12 @@ def split_clips(
     shares: Shares,
     seed: int,
     keep_videos_whole: bool = False,
+    cut_from_recordings: bool = False,
 ) -> Split:
+    """Divide the clips. Those `cut_from_recordings` have their recordings' parts, which need not be the dataset's."""
     labels = [clip.sample.label for clip in clips]
     if protocol == "by_scene" and folds == 1 and any(clip.sample.split for clip in clips):
-        split = _as_given(clips, scenes)
+        split = _as_given(clips, scenes, [] if cut_from_recordings else [OWN_SPLIT])
     else:
         scenes = (
             splittable(clips, scenes, folds, keep_videos_whole=keep_videos_whole) if protocol == "by_scene" else scenes
@@ -58,40 +62,52 @@ def split_clips(
         groups = scenes.names if protocol == "by_scene" else None
         parts = deal(labels, groups, folds, shares, seed)
         ignored = ["The dataset's own split is not used."] if clips[0].sample.split else []
+        if shares.val and not all("val" in fold for fold in parts):
+            ignored.append("Training and testing leave no clips for split.val, so the last epoch is kept.")
         split = Split(clips, scenes.names, parts, [*scenes.notes, *ignored])
     require_usable(split, labels)
     return split
 
 
 def deal(labels: list[str], groups: Sequence[str] | None, folds: int, shares: Shares, seed: int) -> list[list[str]]:
-    def divide(among: np.ndarray, sizes: list[float]) -> np.ndarray:
-        chosen = [labels[i] for i in among]
-        if groups is None:
-            return partition.by_clip(chosen, sizes, seed)
-        return partition.by_group(chosen, [groups[i] for i in among], sizes, seed)
+    """Each sample's part in each fold. Every class is trained on, and tested wherever some split allows it."""
+
+    def divide(among: np.ndarray, sizes: list[float], names: Sequence[str] = ()) -> np.ndarray:
+        """Deal some samples into the named parts, or else into folds."""
+        chosen, own = [labels[i] for i in among], [str(i) if groups is None else groups[i] for i in among]
+        dealt = (
+            partition.by_clip(chosen, sizes, seed) if groups is None else partition.by_group(chosen, own, sizes, seed)
+        )
+        members, counts = partition.class_counts(chosen, own)
+        part = np.empty(len(counts), int)
+        part[members] = dealt
+        weights = counts.sum(1) * np.random.default_rng(seed).uniform(1, 1.1, len(part))  # The seed breaks ties.
+        if names:
+            return repair.held_out(part, counts > 0, weights, names)[members]
+        return repair.in_folds(part, counts > 0, weights, folds)[members]
 
     everyone = np.arange(len(labels))
     if folds == 1:
         sizes = [1 - shares.test - shares.val, shares.test, *([shares.val] if shares.val else [])]
-        return [np.array(["train", "test", "val"])[divide(everyone, sizes)].tolist()]
+        names = ["train", "test", "val"][: len(sizes)]
+        return [np.array(names)[divide(everyone, sizes, names)].tolist()]
     dealt, test_fold = [], divide(everyone, [1 / folds] * folds)
     for fold in range(folds):
         parts = np.where(test_fold == fold, "test", "train")
-        if shares.val:
-            rest = everyone[test_fold != fold]
+        if shares.val and len(rest := everyone[test_fold != fold]):
             share = min(shares.val * len(labels) / len(rest), 0.5)
-            parts[rest[divide(rest, [1 - share, share]) == 1]] = "val"
+            parts[rest[divide(rest, [1 - share, share], ["train", "val"]) == 1]] = "val"
         dealt.append(parts.tolist())
     return dealt
 
 
-def _as_given(clips: Sequence[Clip], scenes: Scenes) -> Split:
-    """The dataset's own split. Its test set is kept whole; clips known to leak into it are not used."""
+def _as_given(clips: Sequence[Clip], scenes: Scenes, origin: list[str]) -> Split:
+    """The split that the clips come with. Its test set is kept whole; clips known to leak into it are not used."""
     parts = [clip.sample.split for clip in clips]
-    notes = [*scenes.notes, "The split is the dataset's own."]
+    notes = [*scenes.notes, *origin]
     if "test" not in parts and "val" in parts:
         parts = ["test" if part == "val" else part for part in parts]
-        notes.append("It has no test set, so its validation set is the test set, and chooses nothing.")
+        notes.append(VAL_IS_TEST)
     # A guess at the scenes does not overrule the dataset's makers. Copies and named scenes do.
     named = [clip.sample.scene for clip in clips]
     skipped = []
@@ -108,7 +124,8 @@ def require_usable(split: Split, labels: list[str]) -> None:
     for fold in range(len(split.folds)):
         if not split.members(fold, "test"):
             raise BustleError(
-                f"No clip is left to test on: there are {len(labels)} clips in {len(set(split.scenes))} scenes."
+                f"No clip is left to test on: there are {len(labels)} clips in {len(set(split.scenes))} scenes, "
+                "and every class needs one to train on."
             )
         trained = Counter(labels[index] for index in split.members(fold, "train"))
         if absent := [label for label in dict.fromkeys(labels) if not trained[label]]:

@@ -17,16 +17,22 @@ def by_clip(labels: Sequence[str], shares: Sequence[float], seed: int) -> np.nda
     return np.searchsorted(np.rint(np.cumsum(shares) * len(rank)), rank, side="right")
 
 
+def class_counts(labels: Sequence[str], groups: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's group as a number, and the count of samples (groups, classes)."""
+    _, classes = np.unique(labels, return_inverse=True)
+    _, members = np.unique(groups, return_inverse=True)
+    counts = np.zeros((members.max() + 1, classes.max() + 1))
+    np.add.at(counts, (members, classes), 1)
+    return members, counts
+
+
 def by_group(labels: Sequence[str], groups: Sequence[str], shares: Sequence[float], seed: int) -> np.ndarray:
     """Each sample's part, with every group whole in one part.
 
     Groups are dealt roughly largest first, each to where it leaves the class shares closest to those asked for.
     """
     rng = np.random.default_rng(seed)
-    _, classes = np.unique(labels, return_inverse=True)
-    _, members = np.unique(groups, return_inverse=True)
-    holds = np.zeros((members.max() + 1, classes.max() + 1))
-    np.add.at(holds, (members, classes), 1)
+    members, holds = class_counts(labels, groups)
     holds /= holds.sum(0)
 
     wanted = np.asarray(shares, float)
@@ -40,7 +46,7 @@ def by_group(labels: Sequence[str], groups: Sequence[str], shares: Sequence[floa
 
 
 def _lend_missing_classes(part: np.ndarray, holds: np.ndarray, parts: int) -> None:
-    """With few groups a small part can miss a class. Give it the smallest group that another part can spare."""
+    """Give a part that misses a class the smallest group that another part can spare."""
     present = holds > 0
     for needy in range(parts):
         for label in range(holds.shape[1]):
