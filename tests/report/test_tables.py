@@ -12,7 +12,7 @@ from bustle.sweep.experiment import Claim, Experiment, select
 def run_with(right, of=100):
     predictions = SimpleNamespace(ids=list(range(of)), correct=np.arange(of) < right, scenes=np.arange(of))
     metrics = {"accuracy": right / of, "accuracy_low": 0.1, "accuracy_high": 0.9, "synthetic": False}
-    return SimpleNamespace(predictions=predictions, metrics=metrics, figures=metrics)
+    return SimpleNamespace(predictions=predictions, metrics=metrics, figures=metrics, rows=lambda name: [])
 
 
 def test_claims_are_supported_contradicted_or_undecided():

@@ -1,4 +1,4 @@
-"""What a run of `task=anomaly` reports besides a classifier's figures."""
+"""What a run that is scored by frame reports besides a classifier's figures."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,6 @@ from bustle.data.recordings import abnormal_frames, seconds_of, timeline_of, who
 from bustle.evaluation.metrics import per_class, ranking
 from bustle.evaluation.passes import Pass
 from bustle.evaluation.predictions import Predictions
-from bustle.evaluation.statistics import auc_interval
 from bustle.support.sheets import write_rows
 
 DATASET, SCORES = "tables/dataset.csv", "tables/scores.csv"
@@ -21,7 +20,7 @@ _MOST_CURVES = 24
 
 
 def scores_for(frames: Sequence[Clip], passes: Sequence[Pass]) -> np.ndarray:
-    """(frames, 2), for frames that lie in those passes."""
+    """The scores (frames, 2), normal and abnormal, of frames that lie in those passes."""
     members, scores = defaultdict(list), np.empty(len(frames))
     for position, frame in enumerate(frames):
         members[frame.sample.path].append((position, frame.sample.start))
@@ -36,18 +35,15 @@ def scores_for(frames: Sequence[Clip], passes: Sequence[Pass]) -> np.ndarray:
 def frame_metrics(predictions: Predictions, classes: Sequence[str]) -> dict[str, Any]:
     by_class = {row["class"]: row for row in per_class(predictions, classes)}
     measures, normal = ("precision", "recall", "f1"), predictions.labels == 0
-    metrics = {f"{m}_{name}": row[m] if row["n_test"] else None for name, row in by_class.items() for m in measures}
+    metrics = {f"{m}_{name}": row[m] for name, row in by_class.items() for m in measures}
     # With one label a frame, each of the three micro-averages is the accuracy.
     metrics |= {f"{measure}_micro": float(predictions.correct.mean()) for measure in measures}
     metrics["false_alarm_share"] = float(predictions.predicted[normal].mean()) if normal.any() else None
-    if normal.all() or not normal.any():
-        return metrics | {"auc": None, "eer": None}
-    low, high = auc_interval(predictions.scores[:, 1] - predictions.scores[:, 0], ~normal, predictions.scenes)
-    return metrics | {"auc_low": low, "auc_high": high}
+    return metrics
 
 
 def pixel_metrics(passes: Sequence[Pass]) -> dict[str, Any]:
-    """Over the recordings with masks. A normal frame counts by its score, which no pixel of its map exceeds."""
+    """Pixel-level scores over the recordings with masks. A normal frame counts by its score, its map's highest."""
     found, normal = [], []
     for one in (one for one in passes if one.placed):
         recording = one.watched.recording
@@ -62,7 +58,7 @@ def pixel_metrics(passes: Sequence[Pass]) -> dict[str, Any]:
 
 
 def write_frame_tables(folder: Path, manifest: Manifest, frames: Sequence[Clip], scores: np.ndarray) -> dict[str, Any]:
-    """The dataset's statistics and the first recordings' score curves. Gives what the report shows of them."""
+    """Write the dataset's statistics and the first recordings' score curves. Gives what the report shows of them."""
     abnormal = [abnormal_frames(sample) for sample in manifest.samples]
     height, width = timeline_of(manifest.samples[0].path).shape
     row = {

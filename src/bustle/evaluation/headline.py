@@ -5,7 +5,7 @@ from typing import Any
 
 Metrics = Mapping[str, Any]
 _UNBALANCED = 0.05  # By how much the commonest class's share must exceed an even one.
-_NAMES = {
+NAMES = {
     "auc": "AUC",
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
@@ -50,13 +50,15 @@ def _stated(metrics: Metrics, name: str) -> str:
     beside = [] if low is None else [f"{low:{form}} to {high:{form}}"]
     beside += [] if level is None or name in {"accuracy", "auc"} else [f"chance {level:{form}}"]
     beside += [] if beats_chance(metrics, name) else ["no better than always answering one class"]
-    return f"{_NAMES[name]} {metrics[name]:{form}}" + f" ({'; '.join(beside)})" * bool(beside)
+    return f"{NAMES[name]} {metrics[name]:{form}}" + f" ({'; '.join(beside)})" * bool(beside)
 
 
 def headline(metrics: Metrics) -> str:
     """A run's result in one line."""
     if metrics.get(name := leading_metric(metrics)) is not None:
         return _stated(metrics, name)
-    missing = f"no {_NAMES[name]} ({metrics.get('untested_classes') or 'a class'} not tested)"
+    missing = f"no {NAMES[name]} ({metrics.get('untested_classes') or 'a class'} not tested)"
+    if (share := metrics.get("false_alarm_share")) is not None:
+        return f"{missing}, alarms on {share:.1%} of normal frames"
     partial = "balanced_accuracy_tested"
     return missing if metrics.get(partial) is None else f"{missing}, {_stated(metrics, partial)}"

@@ -12,12 +12,13 @@ from bustle.report.results import Result, Results
 from bustle.report.run_report import run_notes, run_report
 from bustle.report.settings import summary_of
 from bustle.report.tables import grid as tables
+from bustle.report.tables.cautions import table_cautions
 from bustle.report.tables.measures import (
     INTERVALS,
     NOT_APPLICABLE,
     UNKNOWN,
     heading,
-    headline_metrics,
+    summary_columns,
     units,
     with_interval,
 )
@@ -32,7 +33,7 @@ _REDUNDANT = {"precision", "recall"}  # Beside F1 and balanced accuracy. results
 
 
 def _published(found: Found) -> dict[Path, str]:
-    """By run folder: its table's published value of that table's first metric."""
+    """The published value of its table's first metric, for each run folder."""
     values = {}
     for results in (table.results for table in found.tables):
         for cell, run in results.finished:
@@ -56,7 +57,7 @@ def _runs_table(results: Results, published: dict[Path, str]) -> TextTable:
         settings = [{"test set": str(number)} | own for own, number in zip(settings, test_sets, strict=True)]
     keys = dict.fromkeys(key for own in settings for key in own)
     varied = [key for key in keys if len({own.get(key) for own in settings}) > 1]
-    metrics = [metric for metric in headline_metrics(*runs) if metric not in _REDUNDANT]
+    metrics = [metric for metric in summary_columns(*runs) if metric not in _REDUNDANT]
     rows = [
         [
             name,
@@ -68,7 +69,7 @@ def _runs_table(results: Results, published: dict[Path, str]) -> TextTable:
         for name, run, own in zip(names, runs, settings, strict=True)
     ]
     header = ["run", *map(heading, metrics), *["published"] * bool(published), "tested", *varied]
-    caption = f"{units(metrics)}. {INTERVALS}"
+    caption = f"{units(metrics)}. {INTERVALS} {table_cautions(runs, metrics)}".strip()
     if max(test_sets) > 1:
         caption += " Runs with different test sets were scored on different samples, so they do not compare directly."
     return TextTable(results.titled("All runs"), header, rows, 1, caption)

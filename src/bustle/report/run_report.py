@@ -8,6 +8,7 @@ from bustle.report.results import Result, Results
 from bustle.report.settings import config_of, summary_of
 from bustle.report.tables import grid as tables
 from bustle.report.tables import run as run_tables
+from bustle.report.tables.cautions import run_cautions
 from bustle.report.tables.measures import samples
 from bustle.report.tables.text import TextTable, one_line
 from bustle.report.wandb.tracking import track_run
@@ -18,7 +19,7 @@ TERMINAL_ROWS = 120
 
 
 def run_notes(run: Run) -> list[str]:
-    metrics, notes = run.metrics, list(run.record["notes"])
+    metrics, notes = run.metrics, [*run_cautions(run), *run.record["notes"]]
     if share := metrics.get("seen_scene_share"):
         notes.append(f"{share:.0%} of the test {samples(run)} come from a scene that training also has.")
     if metrics.get("n_skipped"):
@@ -49,7 +50,7 @@ def write_run_page(run: Run) -> None:
 
 
 def renew_foreign_page(run: Run) -> None:
-    """A run that is kept or copied may be a stranger's, with any script in its page."""
+    """Rewrite a page that Bustle did not write: a stranger's run may have any script in it."""
     if has_foreign_policy(run.folder / PAGE):
         write_run_page(run)
 

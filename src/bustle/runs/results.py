@@ -25,7 +25,7 @@ def _describe(clip: Clip) -> dict[str, object]:
 
 
 def write_split(folder: Path, split: Split, manifest: Manifest) -> None:
-    """One row a clip. With folds, each is a test clip in its own fold and trains the others."""
+    """Write one row a clip. With folds, each is a test clip in its own fold and trains the others."""
     rows = []
     for index, clip in enumerate(split.clips):
         parts = [fold[index] for fold in split.folds]
@@ -55,7 +55,7 @@ def scenes_seen(split: Split) -> np.ndarray:
 
 
 def tested(split: Split) -> list[tuple[int, int]]:
-    """(fold, clip), in the order of a run's scores."""
+    """Each test clip's fold and index, in the order of a run's scores."""
     return [(fold, index) for fold in range(len(split.folds)) for index in split.members(fold, "test")]
 
 
@@ -75,7 +75,7 @@ def write_scores(
     scene_seen: np.ndarray,
     facts: Mapping[str, Any],
 ) -> None:
-    """`scores` has a row for each test clip, fold after fold. `facts` are added to the metrics."""
+    """Write the predictions and the metrics, `facts` among them. `scores` has a row a test clip, fold after fold."""
     predictions = predictions_of(split, classes, scores)
     columns = [SCORE_PREFIX + name for name in classes]
     rows = (
@@ -91,7 +91,7 @@ def write_scores(
 
 
 def write_embedding(folder: Path, clips: Sequence[Clip], features: np.ndarray | None, seed: int) -> None:
-    """t-SNE of the last layer's input."""
+    """Write the t-SNE of the last layer's input."""
     if features is None or len(features) < 4 or features.shape[1] < 2 or not np.ptp(features, axis=0).any():
         return
     rows = (

@@ -81,7 +81,10 @@ def _curves(results: Results, figure: Figure) -> Drawn:
 
 def _roc(results: Results, figure: Figure) -> Drawn:
     found = [(name, run, curves) for name, run in results.named(figure.where) if (curves := roc_curves(run))]
-    lines = [(name, *mean_curve(curves)) for name, _, curves in found]
+    lines = [
+        (name + ", tested classes only" * (not run.confusion.sum(1).all()), *mean_curve(curves))
+        for name, run, curves in found
+    ]
     if len(found) == 1 and len(found[0][2]) <= _MOST_CLASS_CURVES:
         lines = [(curve.name, curve, curve.auc) for curve in found[0][2]]
         caption = "Each class against the rest." if len(lines) > 1 else ""

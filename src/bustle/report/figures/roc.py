@@ -1,14 +1,13 @@
 """ROC curves from a run's saved scores."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
+from bustle.data.normal import sounds_normal
 from bustle.runs.folder import Run
 
 _POINTS = 200
-_NOTHING_HAPPENS = re.compile(r"(?i:normal|non?[-_ ].*)|[Nn]on?[A-Z].*")
 
 
 @dataclass(frozen=True)
@@ -36,18 +35,18 @@ def _curve(name: str, scores: np.ndarray, positive: np.ndarray) -> Curve:
 
 
 def roc_curves(run: Run) -> list[Curve]:
-    """One for two classes, or else one for each tested class against the rest."""
+    """A run's curves: one for two classes, or else one for each tested class against the rest."""
     scores, labels = run.predictions.scores, run.predictions.labels
     if len(tested := np.unique(labels)) < 2:
         return []
     if len(run.classes) == 2:
-        positive = 0 if _NOTHING_HAPPENS.fullmatch(run.classes[1]) else 1
+        positive = 0 if sounds_normal(run.classes[1]) else 1
         return [_curve(run.classes[positive], scores[:, positive] - scores[:, 1 - positive], labels == positive)]
     return [_curve(run.classes[index], scores[:, index], labels == index) for index in tested]
 
 
 def mean_curve(curves: list[Curve]) -> tuple[Curve, float]:
-    """With the mean of their exact AUCs."""
+    """The mean of the curves, and the mean of their exact AUCs."""
     if len(curves) == 1:
         return curves[0], curves[0].auc
     false = np.linspace(0, 1, 5 * _POINTS + 1)

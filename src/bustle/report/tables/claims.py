@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bustle.evaluation.statistics import ALPHA, holm, mean_interval, paired_p_value
+from bustle.evaluation.statistics import ALPHA, difference_interval, holm, paired_p_value
 from bustle.report.results import Result, Results
 from bustle.sweep.experiment import Claim
 
@@ -34,7 +34,7 @@ def _differences(results: Results, cells: list[Result], claim: Claim) -> tuple[i
 
 
 def judge(results: Results) -> list[Verdict]:
-    """Each dataset and protocol is judged apart, with Holm's correction over its claims."""
+    """Test the claims for each dataset and protocol apart, with Holm's correction over its claims."""
     apart = [axis for axis in ("data", "protocol") if axis in results.axes]
     verdicts = []
     for setting, cells in results.grouped(apart).items():
@@ -49,7 +49,7 @@ def judge(results: Results) -> list[Verdict]:
                     ", ".join(setting),
                     pairs,
                     gain,
-                    *mean_interval(differences, scenes),
+                    *difference_interval(differences, scenes),
                     p,
                     "undecided" if p >= ALPHA else "supported" if gain > 0 else "contradicted",
                 )

@@ -1,29 +1,41 @@
 """The tables of a grid."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bustle.report.results import Result, Results
+from bustle.report.tables.cautions import table_cautions
 from bustle.report.tables.claims import Verdict, judge
-from bustle.report.tables.measures import INTERVALS, NOT_APPLICABLE, UNKNOWN, figure, heading, units, with_interval
+from bustle.report.tables.measures import (
+    INTERVALS,
+    NOT_APPLICABLE,
+    UNKNOWN,
+    figure,
+    heading,
+    leading_columns,
+    units,
+    value_of,
+    with_interval,
+)
 from bustle.report.tables.text import TextTable
 
 
 def _values(cells: Sequence[Result], metric: str) -> list[float]:
-    return [value for cell in cells if cell.run and (value := cell.run.figures.get(metric)) is not None]
+    return [value for cell in cells if cell.run and (value := value_of(cell.run, metric)) is not None]
 
 
 def _measured(cells: Sequence[Result], metric: str) -> str:
-    """`cells` differ only in their seed."""
+    """The text for a metric of cells that differ only in their seed."""
     runs, values = [cell.run for cell in cells if cell.run], _values(cells, metric)
     if not values:
         return NOT_APPLICABLE if runs or not cells else cells[0].status
-    if len(cells) > 1:
+    if len(cells) > 1 and (metric != "chance" or len(set(values)) > 1):
         spread = figure(metric, float(np.std(values, ddof=1)) if len(values) > 1 else None)
         short = f" ({len(values)} of {len(cells)} seeds)" if len(values) < len(cells) else ""
         return f"{figure(metric, float(np.mean(values)))} ± {spread}{short}"
-    return with_interval(runs[0], metric)
+    return with_interval(next(run for run in runs if value_of(run, metric) is not None), metric)
 
 
 def published_text(results: Results, cells: Sequence[Result], across: list[str], metric: str) -> str:
@@ -38,9 +50,11 @@ def published_text(results: Results, cells: Sequence[Result], across: list[str],
 
 
 def main_table(results: Results) -> TextTable | None:
-    experiment = results.experiment
+    experiment, runs = results.experiment, [run for _, run in results.finished]
     if not experiment.metrics:
         return None
+    if not experiment.paper and experiment.metrics[0] == "accuracy":  # Only a paper's table has to start with it.
+        experiment = replace(experiment, metrics=list(dict.fromkeys([*leading_columns(*runs), *experiment.metrics])))
     across = [experiment.columns] if experiment.columns in results.axes else []
     protocols = ["protocol"] if "protocol" in results.axes else []
     down = [axis for axis in results.axes if axis not in {*across, *protocols, "seed"}]
@@ -73,8 +87,9 @@ def main_table(results: Results) -> TextTable | None:
     caption = f"{units(experiment.metrics)}.".lstrip(".")
     if "seed" in results.axes:
         caption += " Mean ± standard deviation over seeds."
-    elif any(f"{metric}_low" in run.metrics for _, run in results.finished for metric in experiment.metrics):
+    elif any(f"{metric}_low" in run.metrics for run in runs for metric in experiment.metrics):
         caption += f" {INTERVALS}"
+    caption += f" {table_cautions(runs, experiment.metrics)}"
     return TextTable(results.titled(experiment.title), header, rows, len(names), caption.strip())
 
 

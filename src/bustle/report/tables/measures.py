@@ -1,11 +1,13 @@
 """How each metric is named and written."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from bustle.evaluation.headline import NAMES, baselines, leading_metric
 from bustle.runs.folder import Run
 
 UNKNOWN, NOT_APPLICABLE = "unknown", "–"
-INTERVALS = "In brackets, the 95% interval from resampling scenes."
+INTERVALS = "In brackets, the 95% interval, which allows for the choice of test scenes."
 # name: (heading, factor, decimals). Losses aside, all other metrics are fractions.
 _PLAIN = {
     "parameters": ("parameters (M)", 1e-6, 1),
@@ -18,9 +20,17 @@ _PLAIN = {
 }
 _CAPITALS = {"f1": "F1", "auc": "AUC", "eer": "EER"}
 _HEADLINE = (
-    *("accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc", "eer", "pixel_auc", "pixel_eer"),
+    *("balanced_accuracy_tested", "accuracy", "balanced_accuracy", "precision", "recall", "f1"),
+    *("auc", "eer", "pixel_auc", "pixel_eer"),
     *("false_alarm_share", "incidents_caught", "false_alarms_per_hour", "delay_seconds", "frames_per_second"),
 )
+
+
+def figures_of(run: Run) -> dict[str, Any]:
+    """A run's stored figures, with the chance levels that older runs did not store."""
+    if "chance" in run.metrics or not (rows := run.rows("classes")):
+        return run.figures
+    return baselines([row["class"] for row in rows], [int(row["n_test"]) for row in rows]) | run.figures
 
 
 def is_fraction(metric: str) -> bool:
@@ -39,10 +49,8 @@ def figure(metric: str, value: float | None, sign: str = "") -> str:
 
 
 def with_interval(run: Run, metric: str) -> str:
-    text, low, high = (
-        figure(metric, run.figures.get(metric)),
-        *(run.figures.get(f"{metric}_{e}") for e in ("low", "high")),
-    )
+    text = figure(metric, value_of(run, metric))
+    low, high = (run.figures.get(f"{metric}_{end}") for end in ("low", "high"))
     if low is None or high is None or text == NOT_APPLICABLE:
         return text
     return f"{text} ({scaled(metric, low):.0f}–{scaled(metric, high):.0f})"
@@ -51,6 +59,8 @@ def with_interval(run: Run, metric: str) -> str:
 def heading(name: str) -> str:
     if name in _PLAIN:
         return _PLAIN[name][0]
+    if name in NAMES:
+        return NAMES[name]
     first, *rest = words = [_CAPITALS.get(word, word) for word in name.split("_")]
     return f"{first} ({' '.join(rest)})" if rest and first in {"precision", "recall", "F1"} else " ".join(words)
 
@@ -60,8 +70,31 @@ def units(metrics: Sequence[str]) -> str:
     return "Percentages" if all(fractions) else "Accuracies and other shares are percentages" * any(fractions)
 
 
+def leading_columns(*runs: Run) -> list[str]:
+    """What a table of these runs starts with: a metric that no constant answer can win, and its chance level."""
+    figures = [figures_of(run) for run in runs]
+    if (leads := set(map(leading_metric, figures))) in ({"accuracy"}, {"auc"}):
+        return [*leads]
+    partial = ["balanced_accuracy_tested"] * any("balanced_accuracy_tested" in own for own in figures)
+    # With one class tested there is no such score, and so no chance level for it.
+    return ["balanced_accuracy", *partial, *["chance"] * any(own.get("chance", 1) < 1 for own in figures)] * bool(runs)
+
+
 def headline_metrics(*runs: Run) -> list[str]:
-    return [name for name in _HEADLINE if any(run.metrics.get(name) is not None for run in runs)]
+    """The main metrics that any of the runs has, the leading one first."""
+    names = dict.fromkeys([*leading_columns(*runs)[:1], *_HEADLINE])
+    return [name for name in names if any(run.metrics.get(name) is not None for run in runs)]
+
+
+def summary_columns(*runs: Run) -> list[str]:
+    """The same for a table, where a leading metric that is missing shows as a dash."""
+    return list(dict.fromkeys([*leading_columns(*runs), *headline_metrics(*runs)]))
+
+
+def value_of(run: Run, metric: str) -> float | None:
+    if metric == "chance":
+        return level if (level := figures_of(run).get(metric, 1)) < 1 else None
+    return run.figures.get(metric)
 
 
 def samples(run: Run) -> str:

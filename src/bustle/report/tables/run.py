@@ -11,8 +11,8 @@ from bustle.report.tables.measures import (
     NOT_APPLICABLE,
     figure,
     heading,
-    headline_metrics,
     samples,
+    summary_columns,
     units,
     with_interval,
 )
@@ -26,7 +26,7 @@ _LONG_NUMBER = re.compile(r"-?\d+\.\d{5,}(e[-+]?\d+)?")
 
 
 def summary_table(results: Results, run: Run) -> TextTable:
-    metrics, names = run.metrics, headline_metrics(run)
+    metrics, names = run.metrics, summary_columns(run)
     scenes = f" from {metrics['n_test_scenes']:,} scenes" if metrics.get("n_test_scenes") else ""
     caption = (
         f"{units(names)}, on {metrics['n_test']:,} test {samples(run)}{scenes} "
@@ -42,7 +42,11 @@ def summary_table(results: Results, run: Run) -> TextTable:
 def classes_table(results: Results, run: Run) -> TextTable | None:
     measures = ("precision", "recall", "f1")
     rows = [
-        [row["class"], row["n_test"], *(figure(m, float(row[m]) if int(row["n_test"]) else None) for m in measures)]
+        [
+            row["class"],
+            row["n_test"],
+            *(figure(m, float(row[m]) if row[m] and int(row["n_test"]) else None) for m in measures),
+        ]
         for row in run.rows("classes")
     ]
     header = ["class", f"test {samples(run)}", *map(heading, measures)]
@@ -50,7 +54,7 @@ def classes_table(results: Results, run: Run) -> TextTable | None:
 
 
 def stem_of(file: str) -> str:
-    """`tables/speed.csv`, `speed.csv` and `speed` all name one file, and no name leads out of `tables/`."""
+    """A table's bare name: `speed` for `tables/speed.csv` or `speed.csv`. No name leads out of `tables/`."""
     return PurePosixPath(file.replace("\\", "/")).name.removesuffix(".csv")
 
 
@@ -63,7 +67,7 @@ def own_rows(run: Run, file: str) -> list[dict[str, str]]:
 
 
 def _described(run: Run) -> dict[str, Mapping[str, Any]]:
-    """Those that the record lists, in its order, and then any others."""
+    """The run's tables by name: those that the record lists, in its order, and then any others."""
     folder = Path(run.folder, "tables")
     listed = {stem_of(entry["file"]): entry for entry in run.record.get("tables", [])}
     present = [file.stem for file in (listing(folder) if folder.is_dir() else []) if file.suffix == ".csv"]
