@@ -11,6 +11,7 @@ defaults:
   - optional tuning: ${scale}/${model} # at a scale,
   - optional task_tuning: ${scale}/${task}/${model} # for both,
   - optional data_tuning: ${data}/${task}/${model} # and on a kind of data.
+  - debug: null
 
 modality: rgb # rgb, flow, or two_stream: the mean of an RGB run's scores and a flow run's.
 protocol: by_scene # by_scene: no scene on both sides. paper: clips at random, as the papers do.
@@ -31,7 +32,6 @@ clip:
   frames: ??? # The window's length. A shorter clip is looped to fill it.
   keep: null # How many of the window's frames the network sees. null keeps all.
   crop: ???
-  augment: true # A random window, crop and flip in training.
 
 windows: # Cut from long recordings.
   seconds: 2.0 # Their length, for a model that takes clips of any length.

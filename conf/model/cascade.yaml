@@ -9,4 +9,6 @@ model:
   beta: 0.95 # The three thresholds, as the shares of normal regions that lie under them.
   alpha: 0.9999
   phi: 0.9999
-train: {epochs: 5, batch: 256, optimizer: adam, lr: 0.001, weight_decay: 0.0} # Of the auto-encoder.
+train: {epochs: 5, batch: 256, lr: 0.001, weight_decay: 0.0, warmup: 0.0} # Of the auto-encoder.
+optimizer: {default: adam}
+scheduler: {default: constant}

@@ -9,4 +9,6 @@ model:
   dropout: 0.25
 anomaly: {supervised: true, fps: 60.0, frames: 200000}
 clip: {size: 256, frames: 1, crop: "${clip.size}", augment: false} # The side of the motion-vector image.
-train: {epochs: 10, batch: 32, optimizer: adam, lr: 0.001, weight_decay: 0.0, schedule: constant, warmup: 0.0}
+train: {epochs: 10, batch: 32, lr: 0.001, weight_decay: 0.0, warmup: 0.0}
+optimizer: {default: adam}
+scheduler: {default: constant}

@@ -1,5 +1,6 @@
-"""Losses on logits (N, C) and class indices (N,), averaged over the batch.
+"""Losses on logits (N, C) and labels, averaged over the batch.
 
+Labels are class indices (N,), or soft labels (N, C) whose rows sum to 1, as mixup makes them.
 All work in float32 on log-probabilities, so large logits and bfloat16 inputs are safe.
 A loss's `scores` says how logits become the scores that are saved and fused; without one, softmax is used.
 """
@@ -12,6 +13,8 @@ from torch.nn import functional as F
 class SoftmaxLoss(nn.Module):
     """Cross-entropy over classes that exclude each other."""
 
+    soft_labels = True
+
     def __init__(self, smoothing: float = 0.0) -> None:
         super().__init__()
         self.smoothing = smoothing
@@ -23,24 +26,30 @@ class SoftmaxLoss(nn.Module):
 class OneVersusRest(nn.Module):
     """Base of the losses that give each class its own sigmoid score."""
 
+    soft_labels = True
+
     @staticmethod
     def scores(logits: Tensor) -> Tensor:
         return logits.sigmoid()
 
     @staticmethod
     def terms(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """y, log p_t and 1 - p_t, each (N, C). Equation 1: p_t is p for the true class, else 1 - p."""
-        y = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)
-        signed = torch.where(y, logits.float(), -logits.float())
-        return y, F.logsigmoid(signed), torch.sigmoid(-signed)
+        """y, log p_t and 1 - p_t, each (2, N, C). Equation 1: p_t is p if the class is the true one, else 1 - p.
+
+        The first axis has those two cases, and y says how much each counts: the label, and 1 minus the label.
+        """
+        if not labels.is_floating_point():
+            labels = (labels[:, None] == torch.arange(logits.shape[1], device=logits.device)).float()
+        signed = torch.stack([logits.float(), -logits.float()])
+        return torch.stack([labels, 1 - labels]), F.logsigmoid(signed), torch.sigmoid(-signed)
 
 
 class BinaryCrossEntropy(OneVersusRest):
     """Summed over classes, as equation 4 is, so that one learning rate suits both."""
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
-        _, log_pt, _ = self.terms(logits, labels)
-        return -log_pt.sum(1).mean()
+        y, log_pt, _ = self.terms(logits, labels)
+        return -(y * log_pt).sum(0).sum(1).mean()
 
 
 class FocalLoss(OneVersusRest):
@@ -51,10 +60,10 @@ class FocalLoss(OneVersusRest):
         self.gamma = gamma
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
-        _, log_pt, miss = self.terms(logits, labels)
+        y, log_pt, miss = self.terms(logits, labels)
         # Below gamma = 1 the power's slope is infinite at zero.
         focus = miss.clamp_min(1e-30) ** self.gamma
-        return -(focus * log_pt).sum(1).mean()
+        return -(y * focus * log_pt).sum(0).sum(1).mean()
 
 
 class SeparationLoss(OneVersusRest):
@@ -63,9 +72,24 @@ class SeparationLoss(OneVersusRest):
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         y, log_pt, miss = self.terms(logits, labels)
         others = max(logits.shape[1] - 1, 1)
-        focal = -miss * log_pt  # (2)
-        weight = torch.where(y, miss, miss / others).sum(1)  # (3)
+        miss = y * miss
+        focal = (-miss * log_pt).sum(0)  # (2)
+        weight = (miss[0] + miss[1] / others).sum(1)  # (3)
         return (weight * focal.sum(1)).mean()  # (4)
+
+
+def mean_loss(loss: nn.Module, logits: Tensor, labels: Tensor) -> Tensor:
+    """Any loss on either kind of labels. One without `soft_labels = True` is given class indices only.
+
+    Soft labels are then taken apart into a weighted sum of hard ones, so mixup gives λ loss(a) + (1 - λ) loss(b).
+    """
+    if not labels.is_floating_point() or getattr(loss, "soft_labels", False):
+        return loss(logits, labels)
+    terms, left = [], labels.clone()
+    while (share := (largest := left.max(1)).values.min()) > 1e-6:
+        terms.append(share * loss(logits, largest.indices))
+        left[torch.arange(len(left)), largest.indices] -= share
+    return torch.stack(terms).sum()
 
 
 def class_scores(loss: nn.Module, logits: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ from safetensors.torch import load_file
 from bustle.data.datamodule import ClipDataModule
 from bustle.data.datasets import Labelled
 from bustle.data.samplers import Share
+from bustle.training.strategy import SharedBatches
 
 SIMULATED = ["data.scenes=3", "data.frames=8", "data.size=32"]  # 22 clips to train on, and 11 to test.
 NETWORK = """
@@ -114,7 +115,8 @@ def test_shares_make_up_each_batch_and_the_test_set_exactly(processes, batch, tr
     )
     for (_, expected), *pieces in zip(*(data.train_dataloader() for data in (whole, *shares)), strict=True):
         assert torch.cat([labels for _, labels in pieces]).tolist() == expected.tolist()
-        means = [data.weight * float(labels.float().mean()) for data, (_, labels) in zip(shares, pieces, strict=True)]
+        weights = [SharedBatches(data.share, data.batch).weight for data in shares]
+        means = [weight * float(labels.float().mean()) for weight, (_, labels) in zip(weights, pieces, strict=True)]
         assert np.mean(means) == pytest.approx(float(expected.float().mean()))
-    tested = [labels for data in shares for _, labels in data.val_dataloader()[0]]
+    tested = [labels for data in shares for _, labels in data.held_out_batches("test")]
     assert torch.cat(tested).tolist() == list(range(test))

@@ -19,11 +19,13 @@ from bustle.models.i3d import I3D
 from bustle.models.x3d import x3d
 from bustle.support.errors import BustleError
 from bustle.training import hardware as machine
+from bustle.training.callbacks.fused import fast_forward
 from bustle.training.classifier import Classifier
 from bustle.training.fit import fit
-from bustle.training.learner import Learner, in_steps
 from bustle.training.model_spec import ModelSpec
-from bustle.training.module import ClipClassifier, learning_rate
+from bustle.training.module import ClipClassifier
+from bustle.training.optimization import cosine
+from bustle.training.pieces import split
 from bustle.training.pretrained import load_pretrained
 from bustle.training.settings import MachineSettings, Training, TrainingSettings
 from bustle.training.weights import read_header
@@ -80,7 +82,7 @@ def test_an_interrupted_run_equals_an_undisturbed_one(train, tmp_path, monkeypat
     def interrupted(self, batch, index):
         if (self.current_epoch, index) == stop_at:
             raise RuntimeError("power cut")
-        step(self, batch, index)
+        return step(self, batch, index)
 
     monkeypatch.setattr(ClipClassifier, "training_step", interrupted)
     with pytest.raises(RuntimeError, match="power cut"):
@@ -128,11 +130,10 @@ def test_a_damaged_checkpoint_costs_one_epoch(train, tmp_path, monkeypatch, dama
 
 def test_resuming_starts_from_the_last_epoch_and_remembers_the_best(train, tmp_path, monkeypatch):
     """The checkpoint holds plain values only, and is read once."""
-    from bustle.training import module
+    from torchmetrics.classification import MulticlassAccuracy
 
-    summary, loads, load = module._summary, [], torch.load
-    accuracies = iter([0.9] * 3 + [0.1] * 6)
-    monkeypatch.setattr(module, "_summary", lambda *given: summary(*given) | {"accuracy": next(accuracies)})
+    loads, load, accuracies = [], torch.load, iter([0.9] * 3 + [0.1] * 6)
+    monkeypatch.setattr(MulticlassAccuracy, "compute", lambda _: torch.tensor(next(accuracies)))
     parts = {"train": "01", "val": "5", "test": "7"}
     train(tmp_path, training=replace(TRAINING, epochs=2), parts=parts)
     monkeypatch.setattr(torch, "load", lambda *given, **options: loads.append(options) or load(*given, **options))
@@ -142,7 +143,7 @@ def test_resuming_starts_from_the_last_epoch_and_remembers_the_best(train, tmp_p
 
 
 def test_a_resumed_run_keeps_its_first_choices_but_for_those_that_the_user_changes(train, tmp_path):
-    settings = {"blueprint": FLAT, "training": replace(TRAINING, epochs=1), "parts": {"train": "01", "test": "7"}}
+    settings = {"model_spec": FLAT, "training": replace(TRAINING, epochs=1), "parts": {"train": "01", "test": "7"}}
     train(tmp_path, **settings, step_batch=6, precision="bfloat16")
     resumed = train(tmp_path, **settings, step_batch=4).machine
     assert (resumed.step_batch, resumed.precision) == (4, "bfloat16")
@@ -189,7 +190,7 @@ def test_a_batch_that_does_not_fit_is_accumulated_exactly(train, tmp_path, monke
 
 def test_no_piece_of_a_batch_is_a_single_clip():
     for size in range(2, 20):
-        pieces = [len(labels) for _, labels in in_steps((torch.zeros(size), torch.zeros(size)), 2)]
+        pieces = [len(labels) for _, labels in split((torch.zeros(size), torch.zeros(size)), 2)]
         assert sum(pieces) == size
         assert set(pieces) <= {2, 3}
 
@@ -218,13 +219,13 @@ def test_fusing_is_chosen_where_it_pays_and_gives_the_same_result(train, tmp_pat
     assert (chosen(2), chosen(16)) == (True, False)
 
 
-def test_a_network_without_a_twin_is_compiled_on_request(monkeypatch):
+def test_a_network_without_fused_kernels_is_compiled_on_request(monkeypatch):
     graphs, real, network = [], torch.compile, nn.Linear(3, 2)
     monkeypatch.setattr(torch, "compile", lambda net: real(net, backend=lambda graph, _: graphs.append(graph) or graph))
-    learner = Learner(network, nn.CrossEntropyLoss(), nn.Identity(), machine.Machine("cpu", "float32", 1, 0, 4, True))
-    (measured,) = learner.gradients((x := torch.randn(4, 3), torch.arange(4) % 2))
+    forward = fast_forward(network, nn.Identity(), machine.Machine("cpu", "float32", 1, 0, 4, True))
+    logits = forward(x := torch.randn(4, 3))
     assert graphs
-    torch.testing.assert_close(measured.logits, network(x))
+    torch.testing.assert_close(logits, network(x))
 
 
 def test_training_in_bfloat16(train, tmp_path):
@@ -245,12 +246,14 @@ def test_a_loss_that_turns_nan_stops_the_run(train, tmp_path):
 
 
 def test_the_cosine_schedule_is_pytorchs():
-    optimizer = torch.optim.SGD([torch.zeros(1)], lr=0.1)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 10)
-    for step in range(10):
-        assert learning_rate(Training(), step / 10) == pytest.approx(schedule.get_last_lr()[0])
-        optimizer.step()
-        schedule.step()
+    """At the middle of each step."""
+    ours, theirs = (torch.optim.SGD([torch.zeros(1)], lr=0.1) for _ in range(2))
+    schedule, half_steps = cosine(ours, 10), torch.optim.lr_scheduler.CosineAnnealingLR(theirs, 20)
+    ours.step(), theirs.step()
+    for _ in range(10):
+        half_steps.step()
+        assert schedule.get_last_lr() == pytest.approx(half_steps.get_last_lr())
+        schedule.step(), half_steps.step()
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,20 @@
-"""The DataModule: which clips go into which batch, in each epoch and each process."""
+"""The LightningDataModule: which clips go into which batch, and how a training batch is augmented."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeGuard
 
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import BatchSampler
 
-from bustle.data.datasets import Batch, CachedClips, Labelled, each_once, loader
+from bustle.data.augment import Pipeline
+from bustle.data.datasets import Batch, CachedClips, Labelled, drawn, loader
 from bustle.data.gpu_feed import Streamed, feed
 from bustle.data.samplers import ALONE, Share, ShuffledDraws
+from bustle.support.errors import BustleError
 
 
 class ClipDataModule(LightningDataModule):
-    """`parts` holds "train", "test" and perhaps "val". Both held-out parts are scored after each epoch."""
+    """`parts` holds "train", "test" and perhaps "val". `share` is this process's, when Bustle starts the DDP."""
 
     def __init__(
         self,
@@ -22,57 +24,82 @@ class ClipDataModule(LightningDataModule):
         step_batch: int,
         seed: int,
         workers: int,
-        device: str = "cpu",
-        first_epoch: int = 0,
+        augment: Pipeline | None = None,
         share: Share = ALONE,
     ) -> None:
         super().__init__()
-        self._parts, self._step_batch, self._seed, self._workers = parts, step_batch, seed, workers
-        self._device, self._first_epoch, self._share = device, first_epoch, share
-        self._whole_batch = min(batch, len(parts["train"]))
-        # DDP takes the plain mean over processes, whose shares of a batch may differ by a clip.
-        self.weight = len(share.of(self._whole_batch)) * share.processes / self._whole_batch
-        self._with_lightning: list[Streamed] = []
-        self.held_out = [name for name in ("val", "test") if name in parts]
+        self.parts, self.augment, self.share = parts, augment, share
+        self.batch, self._step_batch = min(batch, len(parts["train"])), step_batch
+        self._seed, self._workers, self._first_epoch = seed, workers, 0
+        self._streams: list[Streamed] = []
 
-    def _feeds(self, dataset: Labelled) -> TypeGuard[CachedClips]:
-        return self._device == "cuda" and type(dataset) is CachedClips
+    def train_dataloader(self) -> Any:
+        # On resuming, workers draw their first epoch before Lightning tells the sampler which one it is.
+        epoch = max(self._first_epoch, self.trainer.current_epoch if self.trainer else 0)
+        return self.training_batches(epoch, each_epoch=True)
 
-    def _batches(self, part: str, draws: Any, batch: int, workers: int, *, each_epoch: bool) -> Iterable[Batch]:
-        dataset, training = self._parts[part], part == "train"
-        if self._feeds(dataset):
-            repeated = each_epoch and not (training and dataset.augmented)
-            fed = feed(dataset, BatchSampler(draws, batch, training), self._workers, repeated=repeated)
-            if each_epoch and isinstance(fed, Streamed):
-                self._with_lightning.append(fed)
-            return fed
-        return loader(dataset, batch, workers, sampler=draws, drop_last=training)
+    def val_dataloader(self) -> Any:
+        if "val" not in self.parts and self.trainer and self.trainer.validating and self.trainer.state.fn != "fit":
+            raise BustleError("There is no validation set. Set one aside, as in split.val=0.2.")
+        return self.held_out_batches("val") if "val" in self.parts else []
 
-    def stop_workers(self) -> None:
-        """Of the feeds that Lightning keeps. It stops only those of a `DataLoader`."""
-        while self._with_lightning:
-            self._with_lightning.pop().close()
+    def test_dataloader(self) -> Any:
+        # Perhaps in float32, which takes twice the memory of a mixed-precision step.
+        draws = [(index, None) for index in self.share.of(len(self.parts["test"]))]
+        return self._batches("test", draws, max(self._step_batch // 2, 1), self._workers, each_epoch=False)
 
-    def training_batches(self, epoch: int, *, each_epoch: bool = False) -> Iterable[Batch]:
-        # A last batch of one would break batch norm. Other clips are left over in each epoch.
-        count, whole = len(self._parts["train"]), self._whole_batch
-        own = self._share.of(whole)
-        places = [start + place for start in range(0, count - whole + 1, whole) for place in own]
-        draws = ShuffledDraws(count, self._seed, epoch, places)
+    def predict_dataloader(self) -> Any:
+        return self.test_dataloader()
+
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        if not (self.augment and (trainer := self.trainer) and trainer.training):
+            return batch
+        batch_idx = trainer.fit_loop.batch_idx + 1  # Lightning counts this batch after the transfer.
+        return self.augment(batch, [self._seed, trainer.current_epoch, batch_idx, trainer.global_rank])
+
+    def training_batches(self, epoch: int, *, each_epoch: bool = False) -> Any:
+        """Whole batches only, since a last batch of one would break batch norm. Other clips are left over each time."""
+        count, own = len(self.parts["train"]), self.share.of(self.batch)
+        places = [start + place for start in range(0, count - self.batch + 1, self.batch) for place in own]
+        draws: Any = ShuffledDraws(count, self._seed, epoch, places)
+        if self.trainer and self.trainer.overfit_batches:
+            # The same batches in every epoch. Lightning would take the first clips, which are all of one class.
+            draws = list(ShuffledDraws(count, self._seed, 0, places))
         return self._batches("train", draws, len(own), self._workers, each_epoch=each_epoch)
 
-    def train_dataloader(self) -> Iterable[Batch]:
-        # On resuming, workers draw their first epoch before Lightning tells the sampler which one it is.
-        return self.training_batches(self._first_epoch, each_epoch=True)
+    def held_out_batches(self, part: str) -> Any:
+        """For scoring after each epoch."""
+        draws = [(index, None) for index in self.share.of(len(self.parts[part]))]
+        return self._batches(part, draws, self._step_batch, self._workers // 2, each_epoch=True)
 
-    def val_dataloader(self) -> list[Iterable[Batch]]:
-        draws = {part: [(index, None) for index in self._share.of(len(self._parts[part]))] for part in self.held_out}
-        return [
-            self._batches(part, own, self._step_batch, self._workers // 2, each_epoch=True)
-            for part, own in draws.items()
-        ]
+    def _feeds(self, dataset: Labelled) -> TypeGuard[CachedClips]:
+        """Whether a GPU's own feed replaces the `DataLoader`. Lightning's DDP can share out only the latter."""
+        trainer = self.trainer
+        on_gpu = bool(trainer and trainer.strategy.root_device.type == "cuda")
+        return on_gpu and type(dataset) is CachedClips and trainer.world_size == self.share.processes  # type: ignore[union-attr]
 
-    def test_dataloader(self) -> Iterable[Batch]:
-        # In float32, which takes twice the memory of a mixed-precision step.
-        draws, batch = each_once(self._parts["test"]), max(self._step_batch // 2, 1)
-        return self._batches("test", draws, batch, self._workers, each_epoch=False)
+    def _batches(self, part: str, draws: Any, batch: int, workers: int, *, each_epoch: bool) -> Any:
+        dataset, training = self.parts[part], part == "train"
+        if self._feeds(dataset):
+            repeated = each_epoch and not (training and (dataset.crop or dataset.flip))
+            fed = feed(dataset, BatchSampler(draws, batch, training), self._workers, repeated=repeated)
+            if isinstance(fed, Streamed):
+                self._streams.append(fed)
+            return fed
+        if isinstance(draws, ShuffledDraws):
+            return loader(dataset, batch, workers, sampler=draws, drop_last=True)
+        return loader(drawn(dataset, draws), batch, workers)
+
+    def teardown(self, stage: str) -> None:
+        """Stop the feeds' workers. Lightning stops only those of a `DataLoader`."""
+        while self._streams:
+            self._streams.pop().close()
+
+    def on_exception(self, exception: BaseException) -> None:
+        self.teardown("")
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"next_epoch": self.trainer.current_epoch + 1} if self.trainer else {}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._first_epoch = state_dict["next_epoch"]

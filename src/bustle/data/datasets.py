@@ -1,12 +1,13 @@
 """Batches from the cache. Order and augmentation follow from seed, epoch and sample, and from nothing else."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, Subset
 
 from bustle.data.cache import flow_codec, frame_codec
 from bustle.data.cache.entries import Blocks, open_entry
@@ -26,6 +27,10 @@ class Labelled(Dataset[Batch]):
     def __len__(self) -> int:
         return len(self.labels)
 
+    def __getitem__(self, draw: int | Draw) -> Batch:
+        inputs, labels = self.__getitems__([(draw, None) if isinstance(draw, int) else draw])
+        return inputs[0], labels[0]
+
     def __getitems__(self, draws: Sequence[Draw]) -> Batch:
         return self._inputs(draws), self.labels[[index for index, _ in draws]]
 
@@ -38,18 +43,25 @@ class CachedClips(Labelled):
 
     def __init__(self, sources: Sequence[str], labels: Sequence[int], form: ClipFormat, modality: str) -> None:
         super().__init__(labels)
-        self._form, self._modality, self.augmented = form, modality, form.augment
+        self._form, self.modality = form, modality
+        self.crop = self.flip = form.augment  # At random, in training.
         self._entries = [(form.frames_entry if modality == "rgb" else form.flow_entry)(s) for s in sources]
 
+    def augmented(self, crop: bool | None = None, flip: bool | None = None) -> "CachedClips":
+        """The same clips, with the random crop or the flip switched on or off."""
+        clips = copy.copy(self)
+        clips.crop, clips.flip = self.crop if crop is None else crop, self.flip if flip is None else flip
+        return clips
+
     def empty(self, count: int) -> np.ndarray:
-        return _empty(count, self._form, self._modality)
+        return _empty(count, self._form, self.modality)
 
     def decode_into(self, windows: np.ndarray, draws: Sequence[Draw]) -> None:
-        """Straight into the batch, which spares a copy of every clip."""
-        for window, (index, moment) in zip(windows, draws, strict=True):
-            rng = np.random.default_rng([*moment, index]) if moment and self._form.augment else None
+        """Decode, crop and flip straight into the batch, which spares a copy of every clip."""
+        for window, (index, seed) in zip(windows, draws, strict=True):
+            rng = np.random.default_rng([*seed, index]) if seed and (self.crop or self.flip) else None
             with open_entry(self._entries[index]) as entry:
-                _read_into(window, entry, self._form, rng)
+                _read_into(window, entry, self._form, rng, self.crop, self.flip)
 
     def _inputs(self, draws: Sequence[Draw]) -> Tensor:
         self.decode_into(windows := self.empty(len(draws)), draws)
@@ -60,20 +72,22 @@ def _empty(count: int, form: ClipFormat, modality: str) -> np.ndarray:
     return np.empty((count, *form.shape, CHANNELS[modality]), np.uint8 if modality == "rgb" else np.int16)
 
 
-def _read_into(window: np.ndarray, blocks: Blocks, form: ClipFormat, rng: np.random.Generator | None) -> None:
+def _read_into(
+    window: np.ndarray, blocks: Blocks, form: ClipFormat, rng: np.random.Generator | None, crop: bool, flip: bool
+) -> None:
     codec = frame_codec if window.dtype == np.uint8 else flow_codec
     slack, margin = max(len(blocks) - form.frames, 0), form.size - form.crop
-    start, top, left, flip = slack // 2, margin // 2, margin // 2, 0
-    if rng:
-        start, top, left, flip = rng.integers([slack + 1, margin + 1, margin + 1, 2]).tolist()
+    centre = [slack // 2, margin // 2, margin // 2]
+    *place, mirror = rng.integers([slack + 1, margin + 1, margin + 1, 2]).tolist() if rng else [*centre, 0]
+    start, top, left = place if crop else centre
     for out, offset in zip(window, kept_frames(form.frames, len(window)), strict=True):
-        codec.decode_into(out, blocks[(start + offset) % len(blocks)], form.size, top, left, bool(flip))
+        codec.decode_into(out, blocks[(start + offset) % len(blocks)], form.size, top, left, flip and bool(mirror))
 
 
 def window_of(blocks: Blocks, form: ClipFormat, modality: str) -> np.ndarray:
     """The test window that the cache would give for these encoded frames, or this encoded flow."""
     (window,) = _empty(1, form, modality)
-    _read_into(window, blocks, form, None)
+    _read_into(window, blocks, form, None, False, False)
     return window
 
 
@@ -81,7 +95,7 @@ def _as_built(batch: Batch) -> Batch:
     return batch
 
 
-def loader(dataset: Labelled, batch: int, workers: int, **order: Any) -> DataLoader:
+def loader(dataset: Dataset[Batch], batch: int, workers: int, **order: Any) -> DataLoader:
     return DataLoader(
         dataset,
         batch,
@@ -98,6 +112,11 @@ def each_once(dataset: Labelled) -> list[Draw]:
     return [(index, None) for index in range(len(dataset))]
 
 
+def drawn(dataset: Labelled, draws: Sequence[Draw]) -> Dataset[Batch]:
+    """These draws as a dataset with plain indices, whose sampler Lightning is free to replace."""
+    return Subset(dataset, draws)  # type: ignore[arg-type]
+
+
 def in_order(dataset: Labelled, batch: int, workers: int = 0) -> DataLoader:
     """Each clip once, without augmentation."""
-    return loader(dataset, batch, workers, sampler=each_once(dataset))
+    return loader(drawn(dataset, each_once(dataset)), batch, workers)

@@ -37,6 +37,6 @@ class ShuffledDraws(Sampler[Draw]):
         return len(self._places)
 
     def __iter__(self) -> Iterator[Draw]:
-        moment = (self._seed, self._epoch)
-        order = np.random.default_rng(moment).permutation(self._count)
-        return ((index, moment) for index in order[self._places].tolist())
+        seed = (self._seed, self._epoch)
+        order = np.random.default_rng(seed).permutation(self._count)
+        return ((index, seed) for index in order[self._places].tolist())

@@ -40,7 +40,7 @@ def _affine(values: np.ndarray, scale: np.float32, offset: np.float32, out: np.n
 
 
 class ToNetworkInput(nn.Module):
-    """Whole numbers (N, T, H, W, C) -> normalised float32 (N, C, T, H, W), still channels-last in memory."""
+    """Cached clips (N, T, H, W, C) -> normalised float32 (N, C, T, H, W), still channels-last in memory."""
 
     def __init__(self, modality: str) -> None:
         super().__init__()
@@ -54,7 +54,7 @@ class ToNetworkInput(nn.Module):
         return self._normalize(values.view(1, 1, 1, -1)).view(values.shape)
 
     def forward(self, clips: Tensor) -> Tensor:
-        """The map of `normalized`, in one pass instead of three."""
+        """The map of `normalized`, in one pass instead of three. Augmented clips come as floats on the same scale."""
         if clips.is_cuda:
             scale, offset = self._line
             return torch.add(torch.tensor(offset), clips, alpha=float(scale)).permute(0, 4, 1, 2, 3)

@@ -76,18 +76,22 @@ def clock(seconds: float) -> str:
 
 @contextmanager
 def track(description: str, total: int) -> Iterator[Callable[..., None]]:
-    """Yield `advance(outcome="")`, to call after each step. An outcome gets a line of its own."""
+    """Yield `advance(outcome="", status="", steps=1)`, to call after each step.
+
+    An outcome gets a line of its own. A status, such as the loss, is shown beside the count until the next call.
+    """
     start = spoke = time.monotonic()
     done = 0
     bar = _bars.add_task(description, total=total, left="")
     if console.is_terminal:
         _bars.start()
 
-    def advance(outcome: str = "") -> None:
+    def advance(outcome: str = "", status: str = "", steps: int = 1) -> None:
         nonlocal done, spoke
-        done, now = done + 1, time.monotonic()
-        left = f"about {duration((now - start) / done * (total - done))} left" if done < total else "done"
+        done, now = done + steps, time.monotonic()
+        left = f"about {duration((now - start) / max(done, 1) * (total - done))} left" if done < total else "done"
         left = left if done <= total else "longer than the file's header said"
+        left = ", ".join(filter(None, [status, left * bool(done)]))
         _bars.update(bar, completed=done, left=left)
         if outcome:
             say(f"[{done}/{total}] {outcome} ({left})")

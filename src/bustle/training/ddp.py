@@ -19,7 +19,8 @@ from typing import cast
 from bustle.support.errors import BustleError, explained
 from bustle.support.progress import quiet_libraries
 
-Work = Callable[[int, Callable[[], None]], None]  # Is given its rank, and what to call after each epoch.
+Tell = Callable[..., None]  # Is given plain values, and passes them from the first process to the one that started it.
+Work = Callable[[int, Tell], None]  # Is given its rank.
 
 
 def _start(rank: int, stack: ExitStack) -> tuple[Connection, subprocess.Popen[bytes]]:
@@ -40,8 +41,8 @@ def _start(rank: int, stack: ExitStack) -> tuple[Connection, subprocess.Popen[by
     return stack.enter_context(ours), process
 
 
-def run_ranks(work: Work, count: int, advance: Callable[[], None]) -> None:
-    """If one fails the others are ended, since they would wait for it."""
+def run_ranks(work: Work, count: int, tell: Tell) -> None:
+    """Do the work in `count` processes. If one fails the others are ended, since they would wait for it."""
     with ExitStack() as stack:
         running = dict(_start(rank, stack) for rank in range(count))
         parcel = pickle.dumps(work)
@@ -52,7 +53,7 @@ def run_ranks(work: Work, count: int, advance: Callable[[], None]) -> None:
         while running:
             for line in cast(list[Connection], wait(running)):
                 try:
-                    failure = line.recv()
+                    failure, news = line.recv()
                 except (EOFError, ConnectionError):
                     if code := running.pop(line).wait():
                         raise BustleError(f"One of the {count} training processes died, with code {code}.") from None
@@ -60,7 +61,7 @@ def run_ranks(work: Work, count: int, advance: Callable[[], None]) -> None:
                 if failure:
                     message, trace = failure
                     raise BustleError(message) from RuntimeError(trace)
-                advance()
+                tell(*news)
 
 
 def _end_with_parent(line: Connection) -> None:
@@ -74,9 +75,9 @@ def _serve(line: Connection) -> None:
     threading.Thread(target=_end_with_parent, args=[line], daemon=True).start()
     try:
         with quiet_libraries():
-            pickle.loads(parcel)(rank, lambda: line.send(None) if rank == 0 else None)
+            pickle.loads(parcel)(rank, lambda *news: line.send((None, news)) if rank == 0 else None)
     except Exception as error:
-        line.send((explained(error), traceback.format_exc()))
+        line.send(((explained(error), traceback.format_exc()), ()))
         threading.Event().wait()  # Leaving would make the others fail too, and perhaps be heard first.
 
 

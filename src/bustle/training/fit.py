@@ -1,6 +1,5 @@
 """Training one fold of a clip classifier, resumably."""
 
-import itertools
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,21 +9,16 @@ from typing import Any
 
 import torch
 
-from bustle.data.cache.features import CachedFeatures
-from bustle.data.datamodule import ClipDataModule
 from bustle.data.datasets import Labelled
 from bustle.support.files import write_text
-from bustle.tasks.group.model_spec import Bags
+from bustle.training.build import build
+from bustle.training.callbacks import History, KeepBestEpoch
 from bustle.training.classifier import Classifier, Scored
-from bustle.training.hardware import Machine, choose_device, choose_threads, place, suit
-from bustle.training.learner import in_steps
+from bustle.training.curves import Loggers
+from bustle.training.epochs import run_epochs
+from bustle.training.hardware import Machine, choose_device, choose_threads
 from bustle.training.model_spec import ModelSpec
-from bustle.training.module import ClipClassifier
-from bustle.training.pretrained import load_pretrained
 from bustle.training.settings import MachineSettings, TrainingSettings
-from bustle.training.trainer import run_epochs
-
-STATISTICS_BATCHES = 100
 
 
 @dataclass(frozen=True)
@@ -33,28 +27,19 @@ class Fitted:
     test: Scored
     history: list[dict[str, Any]]
     epoch: int  # The one whose weights were kept.
+    validation: dict[str, float]  # That epoch's accuracy, balanced_accuracy and loss. Empty without a validation set.
     machine: Machine
     example: torch.Tensor  # A batch of one.
 
 
 def _as_first_chosen(requested: MachineSettings, record: Path) -> MachineSettings:
-    """Choices change the arithmetic, so a resumed run keeps its first ones, unless the user now says otherwise."""
+    """A resumed run's first choices, unless the user now says otherwise. Others would change the arithmetic."""
     with suppress(FileNotFoundError, ValueError):
         first = Machine(**json.loads(record.read_text()))
         if (first.device, first.devices) == (choose_device(requested.device), requested.devices):
-            left_open = [name for name, wish in vars(requested).items() if wish is None and name != "workers"]
+            left_open = [name for name, value in vars(requested).items() if value is None and name != "workers"]
             return replace(requested, **{name: vars(first)[name] for name in left_open})
     return requested
-
-
-def _refresh_batch_norm(module: ClipClassifier, data: ClipDataModule, machine: Machine) -> None:
-    """Running statistics lag behind the weights, most of all after a short run. Measure them anew."""
-    batches = itertools.islice(data.training_batches(0), STATISTICS_BATCHES)
-    pieces = (piece for batch in batches for piece in in_steps(batch, machine.step_batch))
-    torch.manual_seed(0)
-    torch.optim.swa_utils.update_bn(
-        (module.to_input(clips.to(machine.device)) for clips, _ in pieces), place(module.network, machine.device)
-    )
 
 
 def fit(
@@ -64,29 +49,25 @@ def fit(
     *,
     work: Path,
     pretrained: Path | None = None,
+    loggers: Loggers | None = None,
 ) -> Fitted:
-    """Train on `parts["train"]` and score `parts["test"]`. Checkpoints go in `work`, and resume from there."""
-    training, requested, seed = settings.train, settings.machine, settings.seed
+    """Train on `parts["train"]` and score `parts["test"]`. Checkpoints go in `work`, and resume from there.
+
+    `work`'s name keeps a run's trainings apart in its `loggers`. That of the first is `fold0`.
+    """
     train, record = parts["train"], work / "machine.json"
     most_devices = min(len(train) // 2, *map(len, parts.values()))  # Each process needs clips of every part.
-    requested = _as_first_chosen(replace(requested, devices=max(min(requested.devices, most_devices), 1)), record)
+    devices = max(min(settings.machine.devices, most_devices), 1)
+    requested = _as_first_chosen(replace(settings.machine, devices=devices), record)
     torch.set_num_threads(choose_threads(requested))
-    training = replace(training, weight_decay=training.weight_decay + training.l2 / len(train))
-    pair, _ = train.__getitems__([(0, None), (1, None)])
-    example = model_spec.to_input()(pair)
-    torch.manual_seed(seed)
-    classifier = Classifier(model_spec, model_spec.input_shape(example))
-    network = classifier.network
-    if pretrained:
-        load_pretrained(network, pretrained)
-    if isinstance(train, CachedFeatures | Bags) and callable(adapt := getattr(network, "adapt", None)):
-        adapt(train.features)
-    steps = training.epochs * (len(train) // training.batch)
-    machine = suit(requested, network, example, training.batch, steps)
-    write_text(record, json.dumps(asdict(machine)))
-    module, data = run_epochs(classifier, parts, training=training, machine=machine, seed=seed, work=work)
-    if module.best:
-        network.load_state_dict(module.best["weights"])
-    _refresh_batch_norm(module, data, machine)
-    test = classifier.score(data.test_dataloader(), machine.device)
-    return Fitted(classifier, test, module.history, module.best.get("epoch", training.epochs), machine, pair[:1])
+    module, data = build(model_spec, parts, replace(settings, machine=requested), pretrained)
+    write_text(record, json.dumps(asdict(module.machine)))
+
+    callbacks = run_epochs(module, data, work, loggers or Loggers()).callbacks  # type: ignore[attr-defined]
+    history = next(callback.rows for callback in callbacks if isinstance(callback, History))
+    best = next(callback.best for callback in callbacks if isinstance(callback, KeepBestEpoch))
+    validation = {name: best["metrics"][f"val/{name}"] for name in ("accuracy", "balanced_accuracy", "loss") if best}
+    test = module.classifier.score(data.test_dataloader(), module.machine.device)
+    data.teardown("test")
+    epoch, example = best.get("epoch", history[-1]["epoch"]), train.__getitems__([(0, None), (1, None)])[0][:1]
+    return Fitted(module.classifier, test, history, epoch, validation, module.machine, example)

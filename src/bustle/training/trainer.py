@@ -1,141 +1,80 @@
-"""Running a fold's remaining epochs through Lightning, in one process or in one for each device."""
+"""Making the `Trainer` that a run's settings describe, and running it."""
 
-import os
 import signal
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-from pytorch_lightning import LightningModule, Trainer
-from pytorch_lightning.callbacks import Callback
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import ModelSummary, ProgressBar
 from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.strategies import DDPStrategy
+from pytorch_lightning.profilers import PassThroughProfiler
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-from bustle.data.datamodule import ClipDataModule
-from bustle.data.datasets import Labelled
-from bustle.data.samplers import Share
-from bustle.support.progress import track
-from bustle.training.checkpoints import Checkpoints, EachEpoch
-from bustle.training.classifier import Classifier
-from bustle.training.ddp import run_ranks
-from bustle.training.hardware import Machine, place
-from bustle.training.model_spec import ModelSpec
-from bustle.training.module import ClipClassifier
-from bustle.training.settings import Training
-
-_PRECISIONS: dict[str, Any] = {"float32": "32-true", "bfloat16": "bf16-mixed", "float16": "16-mixed"}
+from bustle.support.errors import BustleError
+from bustle.training.building import check_options
+from bustle.training.groups import Spec
+from bustle.training.settings import TrainingSettings
 
 
 class _LeaveSigterm(Callback):
-    """Lightning would stop at SIGTERM. Slurm sends that ahead of the signal on which a job asks to be requeued."""
+    """Keeps Lightning from stopping at SIGTERM. Slurm sends that ahead of the signal on which a job is requeued."""
 
     def __init__(self) -> None:
         self._handler = signal.getsignal(signal.SIGTERM)
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         if self._handler is not None and signal.getsignal(signal.SIGTERM) is not self._handler:
             signal.signal(signal.SIGTERM, self._handler)
 
 
-@dataclass(frozen=True)
-class _Epochs:
-    parts: Mapping[str, Labelled]
-    training: Training
-    machine: Machine
-    seed: int
-    work: Path
-
-    def run(
-        self, classifier: Classifier, saved: Checkpoints, callbacks: Sequence[Callback], rank: int = 0
-    ) -> tuple[ClipClassifier, ClipDataModule]:
-        machine, model_spec = self.machine, classifier.model_spec
-        torch.set_num_threads(machine.threads)
-        data = ClipDataModule(
-            self.parts,
-            batch=self.training.batch,
-            step_batch=machine.step_batch,
-            seed=self.seed,
-            workers=0 if model_spec.encoder else machine.workers,
-            device=machine.device,
-            first_epoch=saved.epochs_done,
-            share=Share(rank, machine.devices),
-        )
-        module = ClipClassifier(
-            place(classifier.network, machine.device),
-            classifier.loss,
-            model_spec.to_input(),
-            training=self.training,
-            held_out=data.held_out,
-            machine=machine,
-            seed=self.seed,
-            weight=data.weight,
-        )
-        # A user's network may leave parameters unused. The module sends the buffers itself, once an epoch.
-        ddp = partial(DDPStrategy, find_unused_parameters=True, broadcast_buffers=False)
-        trainer = Trainer(
-            accelerator=machine.device,
-            devices=machine.devices,
-            strategy=ddp() if machine.devices > 1 else "auto",
-            use_distributed_sampler=False,  # It would repeat clips to make the shares equal.
-            precision=_PRECISIONS[machine.precision],
-            max_epochs=self.training.epochs,
-            callbacks=[_LeaveSigterm(), *callbacks],
-            plugins=[LightningEnvironment(), saved],  # These processes only, even inside a cluster's job.
-            default_root_dir=self.work,
-            logger=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-            num_sanity_val_steps=0,
-        )
-        try:
-            trainer.fit(module, data, ckpt_path=saved.last if saved.epochs_done else None)
-        except SystemExit as stop:
-            if isinstance(stop.__context__, KeyboardInterrupt):  # What Lightning makes of Ctrl-C.
-                raise KeyboardInterrupt from None
-            raise
-        finally:
-            data.stop_workers()
-        return module, data
-
-    def run_rank(
-        self, model_spec: ModelSpec, shape: list[int], state: dict[str, Any], rank: int, advance: Callable[[], None]
-    ) -> None:
-        os.environ["OMP_NUM_THREADS"] = str(self.machine.threads)  # Without it, Lightning sets a number of its own.
-        if on_gpu := self.machine.device == "cuda":
-            torch.cuda.set_device(rank)  # From here on, "cuda" is this process's own.
-        # They meet in a file. Lightning's way listens on every network interface, at a port that may be taken.
-        store = torch.distributed.FileStore(str(self.work / "ranks"), self.machine.devices)
-        torch.distributed.init_process_group(
-            "nccl" if on_gpu else "gloo", store=store, rank=rank, world_size=self.machine.devices
-        )
-        torch.manual_seed(self.seed)  # For a loss that has weights.
-        classifier, saved = Classifier(model_spec, shape), Checkpoints(self.work)
-        classifier.network.load_state_dict(state)
-        self.run(classifier, saved, [EachEpoch(saved.last, advance)], rank)
-        torch.distributed.destroy_process_group()
+def _make(key: str, spec: Spec, **more: Any) -> Any:
+    check_options(key, spec)
+    try:
+        make = instantiate(spec, _partial_=True, _convert_="all")
+        if "plugins" in make.keywords:  # The user's, beside ours.
+            plugins = make.keywords["plugins"]
+            more["plugins"] += plugins if isinstance(plugins, list) else [plugins]
+        return make(**more)
+    except (InstantiationException, MisconfigurationException, TypeError, ValueError) as error:
+        raise BustleError(f"{key}: {error.__cause__ or error}") from error
 
 
-def run_epochs(
-    classifier: Classifier,
-    parts: Mapping[str, Labelled],
-    *,
-    training: Training,
-    machine: Machine,
-    seed: int,
-    work: Path,
-    watchers: Sequence[Callback] = (),
-) -> tuple[ClipClassifier, ClipDataModule]:
-    """Those that the checkpoints in `work` have not done yet. What comes back is this process's, with all the clips."""
-    epochs, saved = _Epochs(parts, training, machine, seed, work), Checkpoints(work)
-    with track("Epochs", training.epochs - saved.epochs_done) as advance:
-        if machine.devices > 1 and saved.epochs_done < training.epochs:
-            (work / "ranks").unlink(missing_ok=True)
-            torch.cuda.empty_cache()
-            start = classifier.model_spec, classifier.input_shape, classifier.network.state_dict()
-            run_ranks(partial(epochs.run_rank, *start), machine.devices, advance)
-            saved = Checkpoints(work)  # So that below, Lightning only loads the result.
-        alone = replace(epochs, machine=replace(machine, devices=1))
-        return alone.run(classifier, saved, [EachEpoch(saved.last, advance), *watchers])
+def make_trainer(
+    settings: TrainingSettings, *, callbacks: Sequence[Callback] = (), plugins: Sequence[Any] = (), **arguments: Any
+) -> Trainer:
+    """With the `trainer` and `callbacks` groups. These `callbacks` follow the user's."""
+    chosen = [_make(f"callbacks.{name}", spec) for name, spec in settings.callbacks.items()]
+    defaults = {
+        "_target_": "pytorch_lightning.Trainer",
+        "enable_progress_bar": any(isinstance(callback, ProgressBar) for callback in chosen),
+        "enable_model_summary": any(isinstance(callback, ModelSummary) for callback in chosen),
+        "num_sanity_val_steps": 0,
+    }
+    trainer = _make(
+        "trainer",
+        defaults | settings.trainer,
+        max_epochs=settings.train.epochs,
+        callbacks=[_LeaveSigterm(), *chosen, *callbacks],
+        plugins=[LightningEnvironment(), *plugins],  # These processes only, even inside a cluster's job.
+        **arguments,
+    )
+    if not isinstance(trainer.profiler, PassThroughProfiler):  # Its report would go to a log that nobody sees.
+        trainer.profiler.dirpath = trainer.profiler.dirpath or trainer.default_root_dir
+        trainer.profiler.filename = trainer.profiler.filename or "profile"
+        Path(trainer.profiler.dirpath).mkdir(parents=True, exist_ok=True)
+    return trainer
+
+
+def run_trainer(trainer: Trainer, module: LightningModule, data: Any, checkpoint: Path | None = None) -> None:
+    """`trainer.fit`, but Ctrl-C stays an interruption, and a setting that Lightning refuses is the user's error."""
+    try:
+        trainer.fit(module, data, ckpt_path=checkpoint)
+    except SystemExit as stop:
+        if isinstance(stop.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
+    except MisconfigurationException as error:
+        raise BustleError(str(error)) from error

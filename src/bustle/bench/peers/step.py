@@ -11,7 +11,7 @@ from bustle.bench.suites.models import CLASSES
 from bustle.models.depthwise import DepthwiseConv3d
 from bustle.tasks.recipe import Recipe
 from bustle.training.classifier import model_spec_for
-from bustle.training.module import make_optimizer
+from bustle.training.optimization import make_optimizer
 from bustle.training.step import TrainingStep
 
 

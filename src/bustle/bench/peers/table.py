@@ -16,8 +16,8 @@ from bustle.bench.peers.step import stock
 from bustle.data.transforms import CHANNELS, pytorchvideo_transforms
 from bustle.support.parallel import cores, thread_map
 from bustle.tasks.recipe import Recipe
+from bustle.training import optimization
 from bustle.training.classifier import Classifier, model_spec_for
-from bustle.training.module import learning_rate, make_optimizer
 
 Videos = Sequence[tuple[Path, int]]  # Each with its label.
 
@@ -85,11 +85,9 @@ class _Module(LightningModule):
         self.network, self.loss, self._settings = stock(classifier.network), classifier.loss, recipe.train
 
     def configure_optimizers(self) -> Any:
-        optimizer, own = make_optimizer(self, self._settings), self._settings
-        rate = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda e: learning_rate(own, (e + 0.5) / own.epochs) / own.lr
-        )
-        return [optimizer], [rate]
+        optimizer, own = optimization.make_optimizer(self, self._settings), self._settings
+        schedule = optimization.cosine if own.schedule == "cosine" else optimization.constant
+        return [optimizer], [schedule(optimizer, own.epochs, own.warmup)]
 
     def training_step(self, batch: dict[str, Tensor]) -> Tensor:
         return self.loss(self.network(batch["video"]), batch["label"])

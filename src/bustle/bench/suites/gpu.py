@@ -86,7 +86,7 @@ def _network_rows(name: str, recipe: Recipe, clips: Sequence[Clip], limits: Limi
         f"{baseline / alone:.2f}× (target 2×); floor {1000 * floor:.2f} ms",
         baseline / alone >= 2,
     )
-    del step.learner  # Its graph holds a step's memory.
+    del step.forward  # Its graph holds a step's memory.
     _release()
     if recipe.modality == "flow":
         fill_flow([clip.source for clip in clips], recipe.clip)

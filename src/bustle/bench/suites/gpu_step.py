@@ -58,7 +58,7 @@ def errors(recipe: Recipe) -> tuple[Errors, Errors]:
 
     plain_steps = (PlainStep(step, recipe, mixed=mixed) for mixed in (False, True))
     exact, plain = (outcome(each.gradients(), each.network) for each in plain_steps)
-    ours = outcome(torch.cat([piece.logits for piece in step.learner.gradients(step.batch)]), step.classifier.network)
+    ours = outcome(torch.cat(step.gradients()[1]), step.classifier.network)
 
     def from_exact(values: tuple[Tensor, Tensor]) -> Errors:
         return Errors(*(float((value - true).norm() / true.norm()) for value, true in zip(values, exact, strict=True)))

@@ -15,8 +15,12 @@ from bustle.bench.suites.gpu_step import gpu_seconds
 from bustle.data.cache.ingest import Clip
 from bustle.data.datasets import Labelled
 from bustle.tasks.recipe import Recipe
-from bustle.training.fit import STATISTICS_BATCHES, run_epochs
+from bustle.training.build import datamodule
+from bustle.training.callbacks.batch_norm import STATISTICS_BATCHES
+from bustle.training.curves import Loggers
+from bustle.training.epochs import run_epochs
 from bustle.training.hardware import place
+from bustle.training.module import ClipClassifier
 from bustle.training.step import TrainingStep
 
 TRAINING_CLIPS, TEST_CLIPS = 4880, 1220  # Crowd-11's, roughly.
@@ -45,7 +49,12 @@ class _Clock(Callback):
         torch.cuda.synchronize()
         self.times.append(time.perf_counter())
 
-    on_train_epoch_start = on_validation_start = on_validation_end = on_train_end = _note
+    def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if trainer.is_last_batch:
+            self._note()
+
+    # Before its `on_train_epoch_end`, the held-out clips are scored. After it, the checkpoint is saved.
+    on_train_epoch_start = on_train_epoch_end = on_train_end = _note
 
 
 def pace(step: TrainingStep, step_seconds: float, recipe: Recipe, clips: Sequence[Clip]) -> Pace:
@@ -62,10 +71,12 @@ def pace(step: TrainingStep, step_seconds: float, recipe: Recipe, clips: Sequenc
 
     parts, clock = {"train": repeated(batches * batch), "test": repeated(batches // 4 * batch)}, _Clock()
     with tempfile.TemporaryDirectory() as work:
-        training = replace(recipe.train, epochs=2)
-        run_epochs(
-            classifier, parts, training=training, machine=step.machine, seed=0, work=Path(work), watchers=[clock]
+        settings = replace(recipe, train=replace(recipe.train, epochs=2))
+        module, data = (
+            ClipClassifier(classifier, settings, step.machine),
+            datamodule(model_spec, parts, settings, step.machine),
         )
+        run_epochs(module, data, Path(work), Loggers(), [clock])
     trained, scored, saved = (after - before for before, after in itertools.pairwise(clock.times[-4:]))
     network, inputs = place(classifier.network, "cuda").eval(), model_spec.to_input()(step.batch[0][: batch // 2])
     with torch.no_grad():

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import torch
-from pytorch_lightning import LightningModule, Trainer
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
@@ -19,8 +18,10 @@ from bustle.support.progress import track
 from bustle.tasks.anomaly.detector import Calibration, Detector
 from bustle.tasks.anomaly.sampling import Sampling
 from bustle.tasks.recipe import Recipe
-from bustle.training.module import make_optimizer
-from bustle.training.settings import Training
+from bustle.training.callbacks import CheckMonitors, RequireFiniteLoss
+from bustle.training.optimization import configure
+from bustle.training.settings import TrainingSettings
+from bustle.training.trainer import make_trainer, run_trainer
 
 if TYPE_CHECKING:
     from bustle.video import Frame
@@ -31,22 +32,26 @@ _MOST_THREADS = 8
 
 
 class _OwnLoss(LightningModule):
-    def __init__(self, module: Any, training: Training) -> None:
-        super().__init__()
-        self.module, self._settings = module, training
+    """Trains a module that has a `loss(batch)` of its own, such as the cascade's auto-encoder."""
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return make_optimizer(self.module, self._settings)
+    def __init__(self, module: Any, settings: TrainingSettings, samples: int) -> None:
+        super().__init__()
+        self.module, self._settings, self._samples = module, settings, samples
+
+    def configure_optimizers(self) -> Any:
+        return configure(self.module, self._settings.train.for_samples(self._samples), self._settings, self.trainer)
 
     def training_step(self, batch: Tensor) -> Tensor:
-        return self.module.loss(batch)
+        loss = self.module.loss(batch)
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(batch))
+        return loss
 
 
 class Footage:
     """Stretches of normal footage, read again for each pass. Past `most` sampled frames, an even share of them."""
 
-    def __init__(self, detector: Detector, stretches: Sequence[Sample], most: int, training: Training) -> None:
-        self._detector, self._most, self._training = detector, most, training
+    def __init__(self, detector: Detector, stretches: Sequence[Sample], most: int, settings: TrainingSettings) -> None:
+        self._detector, self._most, self._settings = detector, most, settings
         self._stride = detector.sampling.step * detector.native_fps
         self._pieces = []
         for stretch in stretches:
@@ -88,19 +93,16 @@ class Footage:
             yield torch.stack([one.values for one in chunk])
 
     def train(self, module: nn.Module, samples: Tensor) -> None:
-        batches: Any = samples[torch.randperm(len(samples))].split(self._training.batch)
-        trainer = Trainer(
-            accelerator=self._detector.device,
-            devices=1,
-            max_epochs=self._training.epochs,
-            plugins=[LightningEnvironment()],
-            barebones=True,
+        settings, device = self._settings, self._detector.device
+        settings.require_no_validation()
+        batches: Any = samples[torch.randperm(len(samples))].split(settings.train.batch)
+        checks = [CheckMonitors(), RequireFiniteLoss()]
+        trainer = make_trainer(
+            settings, accelerator=device, devices=1, callbacks=checks, logger=False, enable_checkpointing=False
         )
-        try:
-            with torch.enable_grad():
-                trainer.fit(_OwnLoss(module.train(), self._training), DataLoader(batches, None, shuffle=True))
-        except SystemExit:  # What Lightning makes of Ctrl-C and SIGTERM.
-            raise KeyboardInterrupt from None
+        with torch.enable_grad():
+            learning = _OwnLoss(module.train(), settings, len(samples))
+            run_trainer(trainer, learning, DataLoader(batches, None, shuffle=True))
         module.to(self._detector.device).eval()
 
 
@@ -111,8 +113,8 @@ def learn(recipe: Recipe, train: Sequence[Sample], held_out: Sequence[Sample], d
     torch.manual_seed(recipe.seed)
     detector = Detector(recipe.model, Sampling.suiting(train, settings), settings.smoothing, device)
     with torch.no_grad():
-        detector.model.learn(Footage(detector, train, settings.frames, recipe.train))
-    scored = Footage(detector, held_out, settings.frames, recipe.train).each("Setting the threshold", detector.raw)
+        detector.model.learn(Footage(detector, train, settings.frames, recipe))
+    scored = Footage(detector, held_out, settings.frames, recipe).each("Setting the threshold", detector.raw)
     scores = np.fromiter((score for *_, score in scored), float)
     threshold = np.quantile(scores, 1 - settings.false_alarm_share, method="higher")
     detector.calibration = Calibration(float(threshold), max(float(scores.std()), 1e-3))

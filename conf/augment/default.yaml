@@ -1,0 +1,2 @@
+# The papers' random crop and flip, where the recipe has them.
+{}

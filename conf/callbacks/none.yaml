@@ -1,0 +1,2 @@
+# None but those that every training has. See docs/training.md.
+{}

@@ -1,0 +1,2 @@
+# The recipe's own, or the one that train.optimizer names.
+{}

@@ -1,0 +1,1 @@
+_target_: bustle.training.optimization.cosine

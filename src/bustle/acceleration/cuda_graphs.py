@@ -1,0 +1,55 @@
+"""A network's forward and backward passes as CUDA graphs, which cost one launch each instead of a thousand."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_REPLAYABLE = ("torch.nn.", "bustle.", "pytorchvideo.")
+
+
+def can_replay(network: nn.Module) -> bool:
+    """A replay skips all Python, so it is only right for modules that are known to do the same on every call."""
+    return all(type(module).__module__.startswith(_REPLAYABLE) for module in network.modules())
+
+
+class _FromClips(nn.Module):
+    def __init__(self, network: nn.Module, to_input: Callable[[Tensor], Tensor], autocast: Callable[[], Any]) -> None:
+        super().__init__()
+        self.network, self._to_input, self._autocast = network, to_input, autocast
+
+    def forward(self, clips: Tensor) -> Tensor:
+        with self._autocast():
+            return self.network(self._to_input(clips))
+
+
+class Graphed:
+    """Records the first batch of training, and of evaluation. One of another shape, such as the last, runs as Python.
+
+    Logits and gradients lie in the graph's own memory, so they last until the next call.
+    """
+
+    def __init__(self, network: nn.Module, to_input: Callable[[Tensor], Tensor], autocast: Callable[[], Any]) -> None:
+        self._network, self._parameters = network, list(network.parameters())
+        self._plain = lambda: _FromClips(network, to_input, autocast)
+        self._graphs: dict[tuple[bool, ...], tuple[torch.Size, Any]] = {}
+
+    def _record(self, clips: Tensor) -> Any:
+        # The rehearsals must leave no trace in statistics or random numbers.
+        buffers = [(buffer, buffer.clone()) for buffer in self._network.buffers()]
+        # Lightning's autocast would reach the backward pass too. Other threads, such as a loader's, may use the GPU.
+        with torch.random.fork_rng([clips.device] * clips.is_cuda), torch.autocast("cuda", enabled=False):
+            graph = torch.cuda.make_graphed_callables(
+                self._plain(), (clips.clone(),), allow_unused_input=True, capture_error_mode="thread_local"
+            )
+        for buffer, before in buffers:
+            buffer.copy_(before)
+        return graph
+
+    def __call__(self, clips: Tensor) -> Tensor:
+        mode = (self._network.training, torch.is_grad_enabled(), *(one.requires_grad for one in self._parameters))
+        if mode not in self._graphs:
+            self._graphs[mode] = clips.shape, self._record(clips)
+        shape, graph = self._graphs[mode]
+        return (graph if clips.shape == shape else self._plain())(clips)
