@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -54,7 +52,7 @@ def test_an_interrupted_run_equals_an_undisturbed_one(parts, tmp_path, monkeypat
     def interrupted(self, batch, index):
         if (self.current_epoch, index) == (2, 1):
             raise RuntimeError("power cut")
-        step(self, batch, index)
+        return step(self, batch, index)
 
     with monkeypatch.context() as patch:
         patch.setattr(ClipClassifier, "training_step", interrupted)
@@ -65,18 +63,11 @@ def test_an_interrupted_run_equals_an_undisturbed_one(parts, tmp_path, monkeypat
     assert np.array_equal(resumed.test.scores, undisturbed.test.scores)
 
 
-class OutsideLoss(torch.nn.Module):
-    """Not Bustle's own, so no graph records it."""
-
-    def forward(self, logits, labels):
-        return torch.nn.functional.cross_entropy(logits.float(), labels)
-
-
-def test_replaying_a_graph_equals_running_the_python(parts, tmp_path):
-    replayed, run = (
-        train(parts, tmp_path / target, replace(MODEL_SPEC, loss={"_target_": target}), compile=True)
-        for target in ("bustle.losses.SoftmaxLoss", f"{__name__}.OutsideLoss")
-    )
+@pytest.mark.parametrize("step_batch", [8, 4])
+def test_replaying_a_graph_equals_running_the_python(parts, tmp_path, monkeypatch, step_batch):
+    replayed = train(parts, tmp_path / "replayed", compile=True, step_batch=step_batch)
+    monkeypatch.setattr("bustle.training.callbacks.fused.can_replay", lambda _: False)
+    run = train(parts, tmp_path / "run", compile=True, step_batch=step_batch)
     torch.testing.assert_close(replayed.test.logits, run.test.logits)
 
 

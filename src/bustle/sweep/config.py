@@ -21,6 +21,7 @@ from omegaconf.errors import OmegaConfBaseException
 from bustle.support.errors import BustleError, unknown
 from bustle.tasks.recipe import Recipe, recipe_from
 from bustle.training.code_key import targets_in
+from bustle.training.groups import TRAINING_GROUPS
 from bustle.training.settings import Spec
 
 Choices = dict[str, list[str]]  # Each override's key, with the values it takes.
@@ -126,12 +127,12 @@ class Configs:
         return self._plain([f"{group}={option}"])[group]
 
     def trusted_targets(self) -> set[str]:
-        """All the code that a config here names, but for datasets and loggers, which no weights need."""
+        """All the code that a config here names, in the groups that weights need."""
         files = (
             file
             for folder in filter(None, [shipped("conf"), self.config_dir])
             for file in folder.glob("*/**/*.yaml")
-            if file.relative_to(folder).parts[0] in self._groups.keys() - {"data", "logger", "hydra"}
+            if file.relative_to(folder).parts[0] in self._groups.keys() - {"data", "hydra", *TRAINING_GROUPS}
         )
         return {target for file in files for target in targets_in(yaml.safe_load(file.read_bytes()))}
 

@@ -15,12 +15,12 @@ class BalancedAccuracy(MulticlassConfusionMatrix):
         return (counts.diagonal() / counts.sum(1)).nanmean()
 
 
-class MeanBinaryCrossEntropy(MeanMetric):
-    """The one scale on which runs with different losses compare."""
+class MeanLoss(MeanMetric):
+    """A loss's mean over all clips, however they were batched."""
 
-    def __init__(self) -> None:
-        super().__init__(nan_strategy="disable")
-        self._loss = BinaryCrossEntropy()
+    def __init__(self, loss: nn.Module) -> None:
+        super().__init__()
+        self._loss = loss
 
     def update(self, logits: Tensor, labels: Tensor) -> None:  # type: ignore[override]
         self.mean_value += self._loss(logits, labels) * len(labels)
@@ -30,7 +30,7 @@ class MeanBinaryCrossEntropy(MeanMetric):
 def curve_metrics(classes: int, *, balanced: bool = False) -> nn.ModuleDict:
     """Each takes logits and class indices. They do not check them, which would wait for a GPU in every step."""
     metrics = {
-        "bce": MeanBinaryCrossEntropy(),
+        "bce": MeanLoss(BinaryCrossEntropy()),  # The one scale on which runs with different losses compare.
         "accuracy": MulticlassAccuracy(classes, average="micro", validate_args=False),
     }
     if balanced:

@@ -7,10 +7,9 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, Trainer
 from torch import Tensor
-from torchmetrics import MeanMetric
 
 from bustle.training.curves import Curves
-from bustle.training.metrics import curve_metrics
+from bustle.training.metrics import MeanLoss, curve_metrics
 
 _PARTS, _MEASURES = ("train", "val", "test"), ("loss", "bce", "accuracy")
 
@@ -27,8 +26,8 @@ class History(Callback):
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
         self._test_batches = trainer.datamodule.held_out_batches("test")
-        self._metrics = curve_metrics(len(module.classifier.model_spec.classes)).to(module.device)
-        self._loss = MeanMetric(nan_strategy="disable").to(module.device)
+        metrics = {"loss": MeanLoss(module.loss), **curve_metrics(len(module.classifier.model_spec.classes))}
+        self._metrics: dict[str, Any] = {name: metric.to(module.device) for name, metric in metrics.items()}
 
     @torch.no_grad()
     def _test_figures(self, trainer: Trainer, module: Any) -> dict[str, float]:
@@ -41,14 +40,12 @@ class History(Callback):
             clips, labels = (tensor.to(module.device) for tensor in batch)
             with trainer.precision_plugin.forward_context():
                 logits = module(clips).float()
-                self._loss.update(module.loss(logits, labels), len(labels))
-            for metric in self._metrics.values():
-                metric.update(logits, labels)  # type: ignore[operator]
+                for metric in self._metrics.values():
+                    metric.update(logits, labels)
         for layer, training in modes:
             layer.training = training
-        metrics: dict[str, Any] = {"loss": self._loss, **self._metrics}
-        figures = {f"test/{name}": float(metric.compute()) for name, metric in metrics.items()}
-        for metric in metrics.values():
+        figures = {f"test/{name}": float(metric.compute()) for name, metric in self._metrics.items()}
+        for metric in self._metrics.values():
             metric.reset()
         return figures
 
