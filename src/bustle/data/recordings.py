@@ -12,6 +12,7 @@ import numpy as np
 from bustle.data.cache.entries import content_key, create_entry, entry_path, is_cached, open_entry
 from bustle.data.manifest import NORMAL, Incident, Manifest, Sample, Skipped
 from bustle.support.errors import UnreadableVideo
+from bustle.support.files import blaming
 from bustle.support.parallel import thread_map
 from bustle.support.progress import track
 from bustle.support.timeline import Timeline
@@ -33,22 +34,20 @@ def _video(path: Path) -> "ModuleType":
 @lru_cache(maxsize=8)
 def _stored_timeline(path: Path) -> Timeline:
     with open_entry(path) as entry:
-        return Timeline(
-            np.frombuffer(entry[0]), entry.facts["step"], tuple(entry.facts["shape"]), entry.facts["origin"]
-        )
+        facts, stamps = entry.facts, np.frombuffer(entry[1]) if len(entry) > 1 else None
+        return Timeline(np.frombuffer(entry[0]), facts["step"], tuple(facts["shape"]), facts["origin"], stamps)
 
 
 def timeline_of(path: Path) -> Timeline:
-    try:
+    with blaming(path):
         stored = entry_path("timelines", content_key(path))
-    except (FileNotFoundError, PermissionError) as error:
-        if not Path(error.filename).is_relative_to(path):
-            raise
-        raise UnreadableVideo(path, str(error.strerror).lower()) from error
     if not is_cached(stored):
-        line = _video(path).survey(path)
+        with blaming(path):
+            line = _video(path).survey(path)
         with create_entry(stored) as entry:
-            entry.append(line.times.tobytes())
+            for seconds in (line.times, line.stamps):
+                if seconds is not None:
+                    entry.append(seconds.tobytes())
             entry.facts = {"step": line.step, "shape": line.shape, "origin": line.origin}
     return _stored_timeline(stored)
 
@@ -72,7 +71,7 @@ def unreadable_among(paths: Sequence[Path]) -> dict[Path, str]:
 
 
 def readable(manifest: Manifest) -> Manifest:
-    """With every sample's end filled in, copies in one scene, and what does not decode moved to `skipped`."""
+    """The manifest with every sample's end filled in, copies in one scene, and unreadable ones in `skipped`."""
     causes = unreadable_among([sample.path for sample in manifest.samples])
     scenes: dict[tuple[str, int], str] = {}
     samples = []
@@ -93,7 +92,7 @@ def frames_of(samples: Sequence[Sample]) -> Iterator["Frame"]:
 
 
 def frames_by_sample(samples: Sequence[Sample]) -> Iterator[list["Frame"]]:
-    """For cuts from one video, in order of their starts. They may overlap, and share one pass all the same."""
+    """The frames of each cut from one video, in one pass. The cuts are in order of their starts, and may overlap."""
     frames, held = frames_of(samples), list["Frame"]()
     for sample in samples:
         assert sample.end
@@ -138,5 +137,5 @@ def normal_stretches(sample: Sample, margin: float = 0.0) -> list[Sample]:
 
 
 def seconds_of(sample: Sample) -> float:
-    line = timeline_of(sample.path)
-    return line.time_at(sample.end or len(line)) - line.time_at(sample.start)
+    """The seconds of footage in it. A pause in the recording does not count."""
+    return timeline_of(sample.path).footage(sample.start, sample.end)

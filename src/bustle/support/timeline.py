@@ -5,21 +5,35 @@ from dataclasses import dataclass
 import numpy as np
 
 DEFAULT_FPS = 25.0  # For folders of images, and files that state no rate.
+SHORTEST_GAP = 0.3  # Seconds. Motion is measured across a shorter wait for the next frame.
+LONGEST_STILL = 10.0  # Seconds. A longer wait is a pause: no footage, rather than a picture that stands still.
 
 
 @dataclass(frozen=True)
 class Timeline:
-    times: np.ndarray  # Of each frame, in seconds from the first.
+    times: np.ndarray  # Of each frame, in seconds, as a player shows them.
     step: float  # The usual time between frames.
     shape: tuple[int, int]
-    origin: float | None = None  # The first frame's stamp, if stamps can be trusted for seeking.
+    origin: float | None = None  # The stamp of time 0, if stamps can be trusted for seeking.
+    stamps: np.ndarray | None = None  # Of each frame, less `origin`, where they came in bursts and differ from `times`.
 
     def __len__(self) -> int:
         return len(self.times)
 
     @property
     def seconds(self) -> float:
+        """When it ends."""
         return float(self.times[-1]) + self.step
+
+    def footage(self, start: int = 0, end: int | None = None) -> float:
+        """The seconds that a range of frames fills, without pauses or a late start."""
+        end = end or len(self)
+        steps = np.diff(self.times[start : end + 1])
+        return self.time_at(end) - self.time_at(start) - float((steps[steps > self._pause] - self.step).sum())
+
+    @property
+    def _pause(self) -> float:
+        return max(LONGEST_STILL, 2.5 * self.step)
 
     def index_at(self, seconds: float) -> int:
         """The first frame at or after that time."""

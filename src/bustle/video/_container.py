@@ -1,6 +1,6 @@
 """Opening a file safely, and turning its packets into numbered, timed frames."""
 
-import heapq
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +11,14 @@ from av.video.stream import VideoStream
 
 from bustle.support.errors import UnreadableVideo
 from bustle.support.timeline import DEFAULT_FPS
+from bustle.video._clock import timed
 from bustle.video._frame import Frame, shown_shape
+from bustle.video._lookahead import Lookahead
+from bustle.video._shown import deinterlaced, with_colours
 
 MAX_PIXELS = 8192 * 8192
-LONGEST_PAUSE = 24 * 3600  # Seconds. After a longer one, the camera's clock was set.
+REORDERED = 16  # Frames. B-frames lie at most so far from their turn.
+_PATIENCE = 0.4  # Seconds for which a live frame with an odd stamp may wait for later ones.
 
 # Formats that hold their own frames. Playlists, which open other files or addresses, are not among them.
 VIDEO_FORMATS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,mxf,gif,dhav,h264,hevc,m4v,ivf,mjpeg,yuv4mpegpipe"
@@ -67,13 +71,16 @@ def packets_of(container: InputContainer, stream: VideoStream) -> Iterator[av.Pa
         return
 
 
-def pictures_in(packets: Iterable[av.Packet], stream: VideoStream) -> Iterator[av.VideoFrame]:
+def pictures_in(packets: Iterable[av.Packet], stream: VideoStream, name: Path | str) -> Iterator[av.VideoFrame]:
     """Like a player, pass over damaged packets."""
     for packet in packets:
         try:
-            yield from stream.decode(packet)
+            pictures = stream.decode(packet)
         except av.FFmpegError:
             continue
+        for picture in pictures:
+            _require_size(name, picture.height, picture.width)  # It may change midway.
+            yield picture
 
 
 def rate_of(stream: VideoStream) -> float:
@@ -86,32 +93,67 @@ def stamp_of(item: av.Packet | av.VideoFrame, stream: VideoStream) -> float | No
     return None if stamp is None else float(stamp * (stream.time_base or 0))
 
 
-def frames_in(
-    packets: Iterable[av.Packet], stream: VideoStream, name: Path | str, arrival: Callable[[], float] | None = None
-) -> Iterator[Frame]:
-    """The packets' frames, numbered and timed from 0.
+def start_of(stream: VideoStream) -> float | None:
+    """The stamp at which a player's clock reads 0, where the sound may start before the picture."""
+    container = stream.container
+    assert isinstance(container, InputContainer)
+    if container.start_time is None or container.format.name == "avi":
+        return None
+    return container.start_time / av.time_base
 
-    For a live source without true stamps, `arrival` gives the seconds at which the latest packet came, from any origin.
-    """
-    awaited: list[float] = []  # The stamps of packets that have given no picture yet.
+
+def _stamped(
+    packets: Iterable[av.Packet], stream: VideoStream, name: Path | str, patience: float
+) -> Iterator[tuple[float | None, av.VideoFrame | None]]:
+    """Each picture with its stamp. A frame that does not decode has only its stamp."""
+    awaited: list[tuple[float, int]] = []  # The stamp and the number of each packet that has given no picture yet.
+    count, previous = 0, None
 
     def noted(packet: av.Packet) -> av.Packet:
-        if not arrival and (stamp := stamp_of(packet, stream)) is not None:
-            heapq.heappush(awaited, stamp)
+        nonlocal count
+        if (stamp := stamp_of(packet, stream)) is not None:
+            awaited.append((stamp, count := count + 1))
         return packet
 
-    step = 1 / rate_of(stream)
-    index, time, origin, shape, previous = -1, -step, None, None, None
-    for picture in pictures_in(map(noted, packets), stream):
-        shape = shape or shown_shape(picture, float(stream.sample_aspect_ratio or 1))
-        _require_size(name, picture.height, picture.width)  # It may change midway.
-        _require_size(name, *shape)
-        if (stamp := arrival() if arrival else stamp_of(picture, stream)) is not None:
-            while awaited and awaited[0] <= stamp:
-                lost = heapq.heappop(awaited)
-                index += previous is not None and previous < lost < stamp
-            if origin is None or not 0 < stamp - origin - time <= LONGEST_PAUSE:
-                origin = stamp - (time + step)  # The first stamp, or a clock that was set.
-        index, previous = index + 1, stamp
-        time = time + step if stamp is None or origin is None else stamp - origin
-        yield Frame(index, time, step, shape, picture)
+    pictures = Lookahead(pictures_in(map(noted, packets), stream, name), patience)
+    for picture in pictures:
+        stamp = stamp_of(picture, stream)
+        if stamp is not None:
+            lost = set() if previous is None else {other for other, _ in awaited if previous < other < stamp}
+            # After a stray stamp, those that seem passed over are still on their way.
+            for later in pictures.ahead(REORDERED if lost else 0):
+                if not (lost := lost - {stamp_of(later, stream)}):
+                    break
+            yield from ((other, None) for other in sorted(lost))
+            awaited[:] = [(s, at) for s, at in awaited if s != stamp and s not in lost and at > count - 3 * REORDERED]
+        previous = stamp
+        yield stamp, picture
+
+
+def frames_in(
+    packets: Iterable[av.Packet],
+    stream: VideoStream,
+    name: Path | str,
+    arrival: Callable[[], float] | None = None,
+    *,
+    live: bool = True,
+) -> Iterator[Frame]:
+    """The packets' frames, numbered, timed, and ready to be shown.
+
+    For a source without true stamps, `arrival` gives the seconds at which the latest packet came, from any origin.
+    With `live`, time starts at the first frame, and no frame is held back for long to judge its stamp.
+    """
+    patience, start = (_PATIENCE, None) if live else (math.inf, start_of(stream))
+    stamped = _stamped(packets, stream, name, patience)
+    if arrival:
+        stamped = ((arrival(), picture) for picture in pictures_in(packets, stream, name))
+
+    def frames() -> Iterator[Frame]:
+        shape, times = None, timed(stamped, 1 / rate_of(stream), start, patience, by_arrival=bool(arrival))
+        for index, (time, duration, picture) in enumerate(times):
+            if picture is not None:
+                shape = shape or shown_shape(picture, float(stream.sample_aspect_ratio or 1))
+                _require_size(name, *shape)
+                yield Frame(index, time, duration, shape, picture)
+
+    return deinterlaced(with_colours(frames(), name))

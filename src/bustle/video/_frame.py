@@ -15,8 +15,10 @@ from bustle.support.errors import BustleError
 
 if TYPE_CHECKING:
     from bustle.video._canvas import Canvas
+    from bustle.video._colours import Colours
 
 _SMOOTH = "AREA"
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _USUAL_SPACES = 1, 2, 5, 6  # BT.709, unspecified, and BT.601 under its two names.
 
 Box = tuple[float, float, float, float]
@@ -27,22 +29,25 @@ class Frame:
     """A decoded frame. Its pixels are converted only when asked for, so skipping it is cheap."""
 
     index: int  # Its place in the video. A frame that does not decode keeps its number.
-    time: float  # Seconds since the first frame, by timestamp.
+    time: float  # In seconds, as a player shows it.
     duration: float
     shape: tuple[int, int]  # (height, width) as shown: that of the video's first frame.
     _picture: av.VideoFrame
+    _colours: "Colours | None" = None  # For those that the scaler cannot convert.
 
     def rgb(self, shape: tuple[int, int] | None = None, box_xywh: Box | None = None) -> np.ndarray:
         """uint8 (H, W, 3), cropped to a box given in fractions of the frame, then resized to `shape`."""
         if box_xywh is None:
-            return _convert(self._picture, shape or self.shape)
+            return _convert(self._picture, shape or self.shape, colours=self._colours)
         return crop(self.rgb(), box_xywh, shape)
 
     def grey(self, shape: tuple[int, int] | None = None, out: np.ndarray | None = None) -> np.ndarray:
         """uint8 (H, W), written to `out` if that is given."""
         picture, shape = self._picture, shape or self.shape
         out = np.empty(shape, np.uint8) if out is None else out
-        if _is_usual_yuv(picture) and _is_shown_as(picture, shape):
+        if self._colours:
+            out[:] = self.rgb(shape) @ _LUMA + 0.5
+        elif _is_usual_yuv(picture) and _is_shown_as(picture, shape):
             from bustle.video._luma import to_full_range
 
             to_full_range(np.frombuffer(memoryview(luma := picture.planes[0]), np.uint8), luma.line_size, out)
@@ -55,7 +60,7 @@ class Frame:
         from bustle.video._canvas import Canvas
 
         picture = self._picture
-        if picture.height % 2 or picture.width % 2 or not _is_shown_as(picture, self.shape):
+        if self._colours or picture.height % 2 or picture.width % 2 or not _is_shown_as(picture, self.shape):
             picture = with_even_sides(self.rgb())
         elif _is_canvas_like(picture):
             return Canvas(picture)
@@ -125,12 +130,14 @@ def _is_canvas_like(picture: av.VideoFrame) -> bool:
     return _is_usual_yuv(picture) and picture.colorspace in _USUAL_SPACES
 
 
-def _convert(picture: av.VideoFrame, shape: tuple[int, int], layout: str = "rgb24") -> np.ndarray:
-    turns = _quarter_turns(picture)
+def _convert(
+    picture: av.VideoFrame, shape: tuple[int, int], layout: str = "rgb24", colours: "Colours | None" = None
+) -> np.ndarray:
+    turns, layout = _quarter_turns(picture), colours.layout if colours else layout
     height, width = shape[::-1] if turns % 2 else shape
     scaler = _scaler(threading.get_ident(), picture.width, picture.height, width, height, layout)
     scaled = scaler.reformat(picture, width, height, layout, interpolation=_SMOOTH, threads=1)
-    pixels = scaled.to_ndarray()
+    pixels = colours.rgb(scaled.to_ndarray()) if colours else scaled.to_ndarray()
     return np.ascontiguousarray(np.rot90(pixels[::-1] if _is_mirrored(picture) else pixels, turns))
 
 

@@ -11,14 +11,14 @@ import numpy as np
 from bustle.support.errors import UnreadableVideo
 from bustle.support.files import IMAGE_SUFFIXES, images_in
 from bustle.support.timeline import DEFAULT_FPS
-from bustle.video._clock import Resampler
-from bustle.video._container import IMAGE_FORMATS, FrameTooLarge, frames_in, open_file, packets_of, pictures_in, rate_of
+from bustle.video._container import IMAGE_FORMATS, FrameTooLarge, frames_in, open_file, packets_of, pictures_in
 from bustle.video._frame import Frame, shown_shape
+from bustle.video._resample import Resampler
 
 
 def _decode_file(path: Path) -> Iterator[Frame]:
     with open_file(path) as (container, stream):
-        yield from frames_in(packets_of(container, stream), stream, path)
+        yield from frames_in(packets_of(container, stream), stream, path, live=False)
 
 
 def _is_cut_short(tiff: Path) -> bool:
@@ -40,7 +40,7 @@ def _image(path: Path) -> av.VideoFrame | None:
                 return None
             if stream.codec_context.name == "mjpeg":
                 stream.codec_context.options = {"err_detect": "explode"}  # The same goes for a JPEG.
-            return next(pictures_in(packets_of(container, stream), stream), None)
+            return next(pictures_in(packets_of(container, stream), stream, path), None)
     except FrameTooLarge:
         raise
     except UnreadableVideo:
@@ -80,14 +80,6 @@ def decode(path: str | os.PathLike[str]) -> Iterator[Frame]:
 def read(path: str | os.PathLike[str], *, shape: tuple[int, int] | None = None, fps: float | None = None) -> np.ndarray:
     """A whole video as uint8 RGB (T, H, W, 3); optionally resized to (H, W) and resampled by timestamp."""
     clock = Resampler(fps)
-    frames = (frame.rgb(shape) for frame in decode(path) for _ in range(clock.repeats(frame)))
+    frames = (rgb for frame in decode(path) if (ticks := clock.repeats(frame)) for rgb in [frame.rgb(shape)] * ticks)
     first = next(frames)
     return np.fromiter(itertools.chain([first], frames), (np.uint8, first.shape))  # Stacking would hold them twice.
-
-
-def estimate_length(path: Path) -> tuple[float, float]:
-    """(frames, frames a second) as the header claims them. Fit for estimates of cost, and nothing else."""
-    if (images := images_of(path)) is not None:
-        return len(images), DEFAULT_FPS
-    with open_file(path) as (container, stream):
-        return (container.duration or 0) / av.time_base * rate_of(stream), rate_of(stream)

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +21,15 @@ if TYPE_CHECKING:
 QUICK = {"preset": "ultrafast", "x264-params": "cabac=1:deblock=0,0"}
 # With AVX-512, x264's own rate control gives other bytes each time, unless it is told to be independent of the CPU.
 _CAREFUL = {"preset": "veryfast", "x264-params": "cpu-independent=1"}
+_TICK = Fraction(1, 12000)  # Seconds. The longest pause must fit into MP4's 31 bits.
+
+
+def _stamped(pictures: Iterable[av.VideoFrame], times: Iterable[float]) -> Iterator[av.VideoFrame]:
+    last = -1
+    for picture, time in zip(pictures, times, strict=False):
+        last = max(round(time / _TICK), last + 1)
+        picture.pts, picture.time_base = last, _TICK
+        yield picture
 
 
 def write(
@@ -31,10 +40,12 @@ def write(
     crf: int = 20,
     comment: str = "",
     quick: bool = False,
+    times: Iterable[float] | None = None,
 ) -> None:
     """Write uint8 RGB frames (H, W, 3), or canvases. An odd side grows by one pixel.
 
     `quick` is for a copy that is only looked at: it encodes faster and on threads of its own, into a larger file.
+    `times` gives each frame's time in seconds, for a variable rate. A pause then costs nothing.
     """
     pictures = (with_even_sides(frame) if isinstance(frame, np.ndarray) else frame.picture() for frame in frames)
     first = next(pictures, None)
@@ -54,6 +65,11 @@ def write(
         )
         # A fixed number gives the same bytes on any number of cores.
         stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", 4 if quick else 1
-        for picture in itertools.chain([first], pictures):
-            container.mux(stream.encode(picture))
-        container.mux(stream.encode())
+        pictures = itertools.chain([first], pictures)
+        if times is not None:
+            stream.codec_context.time_base, pictures = _TICK, _stamped(pictures, times)
+        for picture in itertools.chain(pictures, [None]):
+            for packet in stream.encode(picture):
+                if times is not None:
+                    packet.duration = round(1 / (fps * _TICK))  # Without one, the last frame would be cut off.
+                container.mux(packet)

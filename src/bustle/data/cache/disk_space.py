@@ -7,7 +7,8 @@ from contextlib import suppress
 import numpy as np
 
 from bustle.data.manifest import Sample
-from bustle.support.errors import BustleError
+from bustle.data.recordings import timeline_of
+from bustle.support.errors import BustleError, UnreadableVideo
 from bustle.support.files import cache_root
 from bustle.support.progress import size
 
@@ -16,17 +17,15 @@ FRAME_BYTES_A_PIXEL, FLOW_BYTES_A_PIXEL = 1.15, 0.6
 
 
 def typical_length(samples: Sequence[Sample]) -> tuple[float, float]:
-    """Mean frames and seconds of a clip, from a few headers."""
+    """Mean frames and seconds of a clip, from a few of them."""
     lengths = []
     for sample in samples[:: max(len(samples) // 20, 1)]:
-        with suppress(BustleError, ImportError):
-            from bustle.video import estimate_length
-
-            frames, fps = estimate_length(sample.path)
-            frames = sample.end - sample.start if sample.end else frames
-            lengths.append((frames, frames / fps))
-    claimed = np.array(lengths or [(100, 4)])
-    frames, seconds = np.minimum(claimed, 10 * np.median(claimed, 0)).mean(0)  # A header may claim anything.
+        with suppress(UnreadableVideo):
+            line = timeline_of(sample.path)
+            if count := len(line.times[sample.start : sample.end]):
+                lengths.append((count, line.footage(sample.start, sample.start + count)))
+    found = np.array(lengths or [(100, 4)])
+    frames, seconds = np.minimum(found, 10 * np.median(found, 0)).mean(0)  # One long video is not typical.
     return frames, seconds
 
 

@@ -17,6 +17,9 @@ from bustle.support.files import atomic, cache_root, images_in, write_text
 from bustle.support.locks import locked
 
 GATE, PRUNING = "gate", "pruning"  # Pruning holds the one lock, and puts up the other file as a notice.
+# Raise it when some video comes to be read with other times or pixels. Keys of sources are stored in runs, and stay.
+_DECODING = 2
+_WITHOUT_DECODING = {"encoders", "sources"}
 _MAGIC = b"bustle01"
 _TAIL = 16  # The header's length, then the magic: written last, so a truncated entry has none.
 
@@ -26,7 +29,7 @@ def key_of(*parts: object) -> str:
 
 
 def entry_path(stage: str, *parts: object) -> Path:
-    key = key_of(*parts)
+    key = key_of(*parts) if stage in _WITHOUT_DECODING else key_of(_DECODING, *parts)
     return cache_root().joinpath(stage, key[:2], key)
 
 
@@ -35,7 +38,7 @@ def lock_path(name: str) -> Path:
 
 
 def _note_use(path: Path) -> None:
-    """After this, the entry is either gone already, or safe from pruning until the command ends."""
+    """Mark an entry as used. It is then either gone already, or safe from pruning until the command ends."""
     with suppress(OSError):  # It is missing, or the cache is read-only.
         os.utime(path)
         if lock_path(PRUNING).exists():  # Pruning may have seen the earlier time.
@@ -108,7 +111,7 @@ def open_entry(path: Path) -> Iterator[Entry]:
 
 
 def is_cached(path: Path) -> bool:
-    """Asking counts as a use."""
+    """Whether the entry is there and whole. Asking counts as a use."""
     _note_use(path)
     try:
         with open_entry(path):

@@ -1,4 +1,4 @@
-"""The cache's first stage: decode each video once, into the frames and the sketch of every clip in it."""
+"""The cache's first stage: decode each video once, into the frames and the thumbnails of every clip in it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -15,6 +15,7 @@ from bustle.data.manifest import Manifest, Sample, Skipped
 from bustle.data.preprocessing import MAX_FRAMES, ClipFormat
 from bustle.data.recordings import frames_of, seconds_of, timeline_of
 from bustle.support.errors import UnreadableVideo
+from bustle.support.files import blaming
 from bustle.support.parallel import thread_map
 from bustle.support.progress import track
 
@@ -95,7 +96,7 @@ def _decode_once(samples: dict[str, Sample], formats: Sequence[ClipFormat]) -> N
 
 
 class Ingest:
-    """Knows what the cache lacks before it does the work, so that the cost can be told first."""
+    """Fills the cache with a manifest's frames. It first finds what is missing, so that the cost can be told."""
 
     def __init__(self, manifest: Manifest, formats: Sequence[ClipFormat]) -> None:
         self._manifest, self._formats = manifest, formats
@@ -111,11 +112,10 @@ class Ingest:
 
     def _content(self, path: Path) -> str | None:
         try:
-            return content_key(path)
-        except OSError as error:
-            if not Path(error.filename or "").is_relative_to(path):
-                raise  # The fault is the cache's, not the video's.
-            self._causes[path] = str(error.strerror).lower()
+            with blaming(path):
+                return content_key(path)
+        except UnreadableVideo as error:
+            self._causes[path] = error.cause
             return None
 
     def _is_ready(self, sample: Sample) -> bool:
@@ -133,7 +133,8 @@ class Ingest:
         for path, samples in copies.items():
             try:
                 if missing := {self._sources[sample]: sample for sample in samples if not self._is_ready(sample)}:
-                    _decode_once(missing, self._formats)
+                    with blaming(path):
+                        _decode_once(missing, self._formats)
             except UnreadableVideo as error:
                 self._causes[path] = error.cause
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bustle.data.cache.entries import create_entry, entry_path, open_entry
+from bustle.support.timeline import LONGEST_STILL
 
 if TYPE_CHECKING:
     from bustle.video import Frame
@@ -37,10 +38,13 @@ class Thumbnailer:
         self._start, self._shape, self._box = first.time, first.shape, box_xywh
         self._thumbnails: list[np.ndarray] = []
         self._gap, self._seconds = 0.25, 0.0
-        self.frames = 0
+        self._last, self.frames = first.time, 0
 
     def add(self, frame: "Frame") -> None:
         self.frames += 1
+        if (wait := frame.time - self._last) > max(LONGEST_STILL, 2.5 * frame.duration):
+            self._start += wait - frame.duration  # A pause is no footage.
+        self._last = frame.time
         self._seconds = frame.time - self._start + frame.duration
         if self._seconds - 0.55 * frame.duration >= len(self._thumbnails) * self._gap:
             self._thumbnails.append(frame.rgb((SIDE, SIDE), self._box))

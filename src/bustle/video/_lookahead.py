@@ -1,0 +1,47 @@
+"""An iterator that can be looked into."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+
+
+class Lookahead(Generic[Item]):
+    """Reads ahead only when asked to. An error that it meets there is raised after the items before it.
+
+    `patience` is the seconds for which the current item may be held back while later ones are waited for.
+    """
+
+    def __init__(self, items: Iterable[Item], patience: float = math.inf) -> None:
+        self._items, self._patience = iter(items), patience
+        self._held: deque[tuple[Item, float]] = deque()
+        self._error: Exception | None = None
+        self._came = 0.0
+        self.ended = False
+
+    def _read(self) -> bool:
+        if not self.ended:
+            try:
+                self._held.append((next(self._items), time.monotonic()))
+            except StopIteration:
+                self.ended = True
+            except Exception as error:
+                self.ended, self._error = True, error
+        return not self.ended
+
+    def __iter__(self) -> Iterator[Item]:
+        while self._held or self._read():
+            item, self._came = self._held.popleft()
+            yield item
+        if self._error:
+            raise self._error
+
+    def ahead(self, most: int) -> Iterator[Item]:
+        """Up to so many of the items after the current one."""
+        for position in range(most):
+            if position == len(self._held) and not (time.monotonic() - self._came < self._patience and self._read()):
+                return
+            yield self._held[position][0]
