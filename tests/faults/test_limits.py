@@ -98,8 +98,8 @@ def test_the_limit_on_frames_holds_as_shown_and_midway(tmp_path, monkeypatch):
 
 def test_a_clip_past_the_limit_is_left_out(tmp_path):
     (tmp_path / "data/class").mkdir(parents=True)
-    encode(tmp_path / "data/class/a.mkv", numbered(2), stamps=[0, 25 * 7200])
-    (skipped,) = Ingest(Folder().read(tmp_path / "data"), [ClipFormat(32, 25, 4, None, 28)]).run()[0].skipped
+    encode(tmp_path / "data/class/a.mkv", numbered(20), stamps=range(0, 20 * 200, 200))
+    (skipped,) = Ingest(Folder().read(tmp_path / "data"), [ClipFormat(32, 1000, 4, None, 28)]).run()[0].skipped
     assert skipped.cause == "a clip is limited to 100,000 frames"
 
 

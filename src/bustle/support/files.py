@@ -169,10 +169,19 @@ def locate(sheet: Path, written: str) -> Path:
     return found
 
 
+def numbered(path: Path) -> Iterator[Path]:
+    """`path`, and then without end the same name with a number added."""
+    return (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in itertools.count(1))
+
+
 def unused(path: Path) -> Path:
     """`path`, or with a number added if that is taken."""
-    names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in itertools.count(1))
-    return next(name for name in names if not name.exists())
+    return next(name for name in numbered(path) if not name.exists())
+
+
+def state_of(path: Path) -> list[list[int]]:
+    """What changes when a file, or a folder's image, is rewritten."""
+    return [[(s := file.stat()).st_size, s.st_mtime_ns] for file in (images_in(path) if path.is_dir() else [path])]
 
 
 def copy_file(source: Path, path: Path) -> None:

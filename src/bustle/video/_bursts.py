@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 
 BUNCHED = 0.0105  # Seconds. Stamps that are closer may be of one burst.
 _STUCK = 0.0005  # A clock that gains less than this a frame has stopped.
+_SLOW = 0.1  # Seconds a frame.
 _LONGEST_BURST = 64  # Frames. A longer one is a fast camera.
 _CONTEXT = 24  # Frames that show the pace before the clock first has to spread any.
 _CATCH_UP = 8  # Frames over which the spread times close in on the stamps.
@@ -53,6 +54,8 @@ class _Spreader:
     def _burst(self, time: float) -> tuple[list[float], float | None]:
         """The stamps of the burst that starts here, and the one after it."""
         burst = [time]
+        if self._past and self.duration > _SLOW and 0.5 < (time - self._past[-1]) / self.duration < 1.5:
+            return burst, math.inf  # It is on time, and the next one would be long in coming.
         for later, _ in self._times.ahead(_LONGEST_BURST):
             if later - burst[-1] >= BUNCHED:
                 return burst, later
@@ -61,13 +64,9 @@ class _Spreader:
 
     def _context(self, time: float, burst: int) -> list[float]:
         """Recent stamps, and as many later ones as it takes to see the pace."""
-        known = [*self._past, time]
-        most = (
-            burst
-            if self._spreading or (self._always and self._past)
-            else min(max(2 * burst + 1, _CONTEXT), 2 * _LONGEST_BURST)
-        )
-        return known + [later for later, _ in self._times.ahead(most)]
+        settled = self._spreading or (self._always and self._past)
+        most = self._times.held if settled else min(max(2 * burst + 1, _CONTEXT), 2 * _LONGEST_BURST)
+        return [*self._past, time, *(later for later, _ in self._times.ahead(most))]
 
     def _is_bursty(self, burst: list[float], around: list[float], pace: float) -> bool:
         """At a variable rate, two or three frames may be close by chance."""

@@ -16,7 +16,7 @@ from bustle.video._lookahead import Lookahead
 Item = TypeVar("Item")
 
 LONGEST_PAUSE = 24 * 3600  # Seconds. After a longer one, the camera's clock was set.
-_FASTEST = 250  # Frames a second. A header that claims more gives the resolution of its clock.
+FASTEST = 250  # Frames a second. A header that claims more gives the resolution of its clock.
 _MOST_STRAYS = 24  # In a row.
 _FEW = 3  # So few frames at either end of a video are strays if they lie this many seconds from the rest:
 _BEFORE_THE_FIRST, _AFTER_THE_LAST = 60.0, 10.0
@@ -33,7 +33,7 @@ class _Mender:
 
     def _step(self) -> float:
         """For a frame whose stamp tells nothing."""
-        if self._claimed >= 1 / _FASTEST:
+        if self._claimed >= 1 / FASTEST:
             return self._claimed
         return (statistics.fmean(self._steps) if self._steps else 0) or 1 / DEFAULT_FPS
 
@@ -81,7 +81,9 @@ class _Mender:
     def _begin(self, stamp: float, start: float | None) -> float:
         self._origin, late = 0.0, stamp - (stamp if start is None else start)
         if start is not None and late > _LATE_START[0]:
-            late = min(late, max(self._ahead(_FEW), default=stamp) - start)  # The first stamp may be a stray.
+            following = list(self._ahead(_FEW))
+            if following and max(following) < stamp:  # The first stamp is a stray.
+                late = following[0] - self._step() - start
         time = late if _LATE_START[0] < late < _LATE_START[1] else 0.0
         self._origin = stamp - time
         return time

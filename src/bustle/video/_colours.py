@@ -11,7 +11,6 @@ from bustle.support.compiled import kernel
 
 HLG = 18  # The transfer characteristic, by its number in H.273.
 _LEVELS = 4096
-_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
 _TO_709 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32)
 _SDR_WHITE, _HDR_WHITE = 100.0, 203.0  # In nits: that of an SDR display, and the reference white of BT.2408.
 _KNEE = 0.8  # Of white. Brighter light is compressed into what is left.
@@ -21,10 +20,11 @@ _TO_SIGNAL = np.rint(255 * np.linspace(0, 1, _LEVELS) ** (2 / 2.4)).astype(np.ui
 
 @cache
 def _light(transfer: int) -> np.ndarray:
-    """For each level of the signal: nits for PQ, and the scene's light from 0 to 1 for HLG."""
+    """The nits of each level of the signal. HLG is shown as on a display of 1,000 nits."""
     signal = np.linspace(0, 1, _LEVELS)
     if transfer == HLG:
-        light = np.where(signal <= 0.5, signal**2 / 3, (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12)
+        scene = np.where(signal <= 0.5, signal**2 / 3, (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12)
+        light = 1000 * scene**1.2  # On each channel, as FFmpeg's zscale has it, and not on the luminance.
     else:
         power = signal ** (1 / 78.84375)
         light = 10000 * (np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)) ** (1 / 0.1593017578125)
@@ -32,13 +32,11 @@ def _light(transfer: int) -> np.ndarray:
 
 
 @kernel
-def _tone_map(pixels: np.ndarray, light: np.ndarray, hlg: bool, wide: bool, white: float, out: np.ndarray) -> None:
+def _tone_map(pixels: np.ndarray, light: np.ndarray, wide: bool, white: float, out: np.ndarray) -> None:
     for y in range(out.shape[0]):
         for x in range(out.shape[1]):
             r, g, b = light[pixels[y, x, 0] >> 4], light[pixels[y, x, 1] >> 4], light[pixels[y, x, 2] >> 4]
             gain = 1 / white
-            if hlg:  # As a display of 1,000 nits shows it.
-                gain *= 1000 * (_LUMINANCE[0] * r + _LUMINANCE[1] * g + _LUMINANCE[2] * b) ** np.float32(0.2)
             if wide:
                 r, g, b = (
                     _TO_709[0, 0] * r + _TO_709[0, 1] * g + _TO_709[0, 2] * b,
@@ -65,13 +63,12 @@ class ToneMap:
     def suiting(cls, picture: av.VideoFrame) -> "ToneMap":
         """Converted SDR has its white at 100 or at 203 nits, and no tag says which. The brightest parts do."""
         transfer, small = picture.color_trc, picture.reformat(64, 64, cls.layout, interpolation="POINT", threads=1)
-        peak = float(np.quantile(_light(transfer)[small.to_ndarray().max(2) >> 4], 0.995))
-        nits = 1000 * peak**1.2 if transfer == HLG else peak
+        nits = float(np.quantile(_light(transfer)[small.to_ndarray().max(2) >> 4], 0.995))
         return cls(transfer, picture.color_primaries != 1, _HDR_WHITE if nits > 1.15 * _SDR_WHITE else _SDR_WHITE)
 
     def rgb(self, pixels: np.ndarray) -> np.ndarray:
         out = np.empty(pixels.shape, np.uint8)
-        _tone_map(np.ascontiguousarray(pixels), _light(self.transfer), self.transfer == HLG, self.wide, self.white, out)
+        _tone_map(np.ascontiguousarray(pixels), _light(self.transfer), self.wide, self.white, out)
         return out
 
 

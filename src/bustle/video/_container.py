@@ -11,7 +11,7 @@ from av.video.stream import VideoStream
 
 from bustle.support.errors import UnreadableVideo
 from bustle.support.timeline import DEFAULT_FPS
-from bustle.video._clock import timed
+from bustle.video._clock import FASTEST, timed
 from bustle.video._frame import Frame, shown_shape
 from bustle.video._lookahead import Lookahead
 from bustle.video._shown import deinterlaced, with_colours
@@ -26,7 +26,7 @@ IMAGE_FORMATS = "image2,bmp_pipe,jpeg_pipe,pgm_pipe,png_pipe,ppm_pipe,tiff_pipe,
 
 
 class FrameTooLarge(UnreadableVideo):
-    """Unlike damage, it is never passed over."""
+    """A frame past the limit. Unlike damage, it is never passed over."""
 
 
 def _require_size(name: Path | str, height: int, width: int) -> None:
@@ -64,7 +64,7 @@ def open_file(path: Path, formats: str = VIDEO_FORMATS) -> Iterator[tuple[InputC
 
 
 def packets_of(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
-    """Like a player, stop where the file breaks off."""
+    """The stream's packets. Like a player, it stops where the file breaks off."""
     try:
         yield from container.demux(stream)
     except av.FFmpegError:
@@ -72,7 +72,7 @@ def packets_of(container: InputContainer, stream: VideoStream) -> Iterator[av.Pa
 
 
 def pictures_in(packets: Iterable[av.Packet], stream: VideoStream, name: Path | str) -> Iterator[av.VideoFrame]:
-    """Like a player, pass over damaged packets."""
+    """The packets' pictures. Like a player, it passes over damaged packets."""
     for packet in packets:
         try:
             pictures = stream.decode(packet)
@@ -84,11 +84,14 @@ def pictures_in(packets: Iterable[av.Packet], stream: VideoStream, name: Path | 
 
 
 def rate_of(stream: VideoStream) -> float:
-    return float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
+    """The header's frames a second. A raw stream that names only the resolution of its clock gets the default."""
+    rate = float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
+    raw = stream.container.format.flags & av.format.Flags.no_timestamps.value
+    return DEFAULT_FPS if raw and rate > FASTEST else rate
 
 
 def stamp_of(item: av.Packet | av.VideoFrame, stream: VideoStream) -> float | None:
-    """In seconds. AVI stores no presentation times: what the demuxer makes up is out of order around B-frames."""
+    """Its stamp in seconds. AVI stores no presentation times: those made up are out of order around B-frames."""
     stamp = item.dts if stream.container.format.name == "avi" else item.pts
     return None if stamp is None else float(stamp * (stream.time_base or 0))
 

@@ -89,7 +89,7 @@ def crop(rgb: np.ndarray, box_xywh: Box, shape: tuple[int, int] | None = None) -
 
 
 def with_even_sides(rgb: np.ndarray) -> av.VideoFrame:
-    """An odd side grows by one pixel, which 4:2:0 needs."""
+    """A picture whose odd sides have grown by one pixel, which 4:2:0 needs."""
     if rgb.shape[0] % 2 or rgb.shape[1] % 2:
         rgb = np.pad(rgb, [(0, rgb.shape[0] % 2), (0, rgb.shape[1] % 2), (0, 0)], mode="edge")
     return av.VideoFrame.from_ndarray(rgb, format="rgb24")
@@ -97,7 +97,7 @@ def with_even_sides(rgb: np.ndarray) -> av.VideoFrame:
 
 @lru_cache(maxsize=256)
 def _scaler(thread: int, *conversion: object) -> VideoReformatter:
-    """Setting one up costs more than a small frame does, and two threads cannot share one."""
+    """A thread's scaler for one conversion. Setting one up costs more than a small frame does."""
     return VideoReformatter()
 
 
@@ -111,7 +111,8 @@ def _quarter_turns(picture: av.VideoFrame) -> int:
 
 
 def _is_mirrored(picture: av.VideoFrame) -> bool:
-    """`rotation` reads a left-right mirror as half a turn. `side_data` would tie the picture into a cycle."""
+    """Whether it is shown mirrored, which `rotation` reads as half a turn."""
+    # `side_data` would tie the picture into a cycle.
     if (matrix := SideDataContainer(picture).get("DISPLAYMATRIX")) is None:  # type: ignore[call-arg]
         return False
     a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
@@ -147,7 +148,7 @@ def shown_shape(picture: av.VideoFrame, pixel_aspect: float) -> tuple[int, int]:
 
 
 def _every_fourth_row(picture: av.VideoFrame) -> np.ndarray:
-    """Of the first plane, without the padding after each row."""
+    """Every fourth row of the first plane, without the padding after each row."""
     plane, bits = picture.planes[0], picture.format.padded_bits_per_pixel
     rows = np.frombuffer(memoryview(plane), np.uint8)[: plane.height * plane.line_size].reshape(plane.height, -1)
     return rows[::4, : picture.width * (1 if picture.format.is_planar else bits // 8)]

@@ -39,6 +39,11 @@ class Lookahead(Generic[Item]):
         if self._error:
             raise self._error
 
+    @property
+    def held(self) -> int:
+        """How many items it has read past the current one."""
+        return len(self._held)
+
     def ahead(self, most: int) -> Iterator[Item]:
         """Up to so many of the items after the current one."""
         for position in range(most):

@@ -22,7 +22,7 @@ def _decode_file(path: Path) -> Iterator[Frame]:
 
 
 def _is_cut_short(tiff: Path) -> bool:
-    """FFmpeg gives what there is of such a TIFF, with the rest black, and no sign of it."""
+    """Whether a TIFF lacks its end. FFmpeg gives what there is, with the rest black, and no sign of it."""
     from PIL import Image, UnidentifiedImageError
 
     try:
@@ -48,7 +48,7 @@ def _image(path: Path) -> av.VideoFrame | None:
 
 
 def decode_images(images: list[Path], start: int = 0) -> Iterator[Frame]:
-    """A neighbour stands in for a corrupt image, so that frame numbers stay true."""
+    """The images as frames. A neighbour stands in for a corrupt image, so that frame numbers stay true."""
     picture = shape = None
     for position, path in enumerate(images[start:], start + 1):
         picture = _image(path) or picture
@@ -60,7 +60,7 @@ def decode_images(images: list[Path], start: int = 0) -> Iterator[Frame]:
 
 
 def images_of(path: Path) -> list[Path] | None:
-    """None for a video file."""
+    """The images of a folder, or the one image. None for a video file."""
     if path.is_dir():
         return images_in(path)
     return [path] if path.suffix.lower() in IMAGE_SUFFIXES and path.exists() else None
@@ -78,7 +78,10 @@ def decode(path: str | os.PathLike[str]) -> Iterator[Frame]:
 
 
 def read(path: str | os.PathLike[str], *, shape: tuple[int, int] | None = None, fps: float | None = None) -> np.ndarray:
-    """A whole video as uint8 RGB (T, H, W, 3); optionally resized to (H, W) and resampled by timestamp."""
+    """A whole video as uint8 RGB (T, H, W, 3); optionally resized to (H, W) and resampled by timestamp.
+
+    Resampling leaves out a pause of more than ten seconds.
+    """
     clock = Resampler(fps)
     frames = (rgb for frame in decode(path) if (ticks := clock.repeats(frame)) for rgb in [frame.rgb(shape)] * ticks)
     first = next(frames)
