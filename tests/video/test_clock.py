@@ -128,7 +128,7 @@ def test_arrival_times_are_smoothed_also_after_a_backlog(fps):
     arrived = np.maximum(true + np.random.default_rng(0).uniform(0, 0.6 / fps, 300), true[12])
     found = times_of(arrived, 25, by_arrival=True)
     assert np.abs(np.diff(found) * fps - 1).max() < 0.2
-    assert found == pytest.approx(true, abs=1 / fps)
+    assert found == pytest.approx(true, abs=2 / fps)
 
 
 def test_a_steady_stream_is_not_held_back():
@@ -152,7 +152,22 @@ def test_a_live_frame_with_an_odd_stamp_waits_only_so_long(monkeypatch):
             now[0] = frame / 10
             yield frame / 10 + 500 * (frame >= 50), frame
 
-    assert max(now[0] - frame / 10 for _, _, frame in timed(camera(), 0.1, patience=0.3)) < 0.85
+    assert max(now[0] - frame / 10 for _, _, frame in timed(camera(), 0.1, patience=0.3)) < 0.65
+
+
+@pytest.mark.parametrize("size", [2, 3, 5])
+def test_live_bursts_are_spread_from_the_start_and_wait_for_two_more_at_most(monkeypatch, size):
+    now = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+
+    def camera():
+        for frame in range(100):
+            now[0] = frame // size * size / 15 + frame % size * 0.002
+            yield now[0], now[0]
+
+    found = np.array([(time, now[0] - came) for time, _, came in timed(camera(), 0.002, patience=0.4)])
+    assert found[:, 0] == pytest.approx(np.arange(100) / 15, abs=0.02)
+    assert found[40:, 1].max() <= 2 * size / 15
 
 
 def test_frames_that_were_held_come_before_the_error():

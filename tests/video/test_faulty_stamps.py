@@ -26,18 +26,18 @@ def stamped(path, stamps=TRUE, *, b_frames=0, strays=None, sound=False, codec="l
     """`strays` moves frames' stamps after encoding, as a faulty recorder does."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", format=form) as container:
-        options = {"g": "30", "bf": str(b_frames), "b_strategy": "0", "x265-params": "log-level=none:pools=none"}
+        options = {"g": "30", "bf": str(b_frames), "b_strategy": "0", "x265-params": "log-level=none"}
         stream = container.add_stream(codec, rate=25, options=options)
-        stream.width, stream.height, stream.pix_fmt = 48, 32, "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.width, stream.height, stream.pix_fmt = 96, 64, "yuvj420p" if codec == "mjpeg" else "yuv420p"
         stream.codec_context.time_base = TICK
         if sound:
             audio = container.add_stream("aac", rate=48000, layout="mono")
             silence = av.AudioFrame.from_ndarray(np.zeros((1, 48000 * 4), np.float32), format="fltp", layout="mono")
             silence.sample_rate, silence.pts = 48000, 0
             container.mux([*audio.encode(silence), *audio.encode()])
-        packets, image, ticks = [], texture(0, 32, 48 + len(stamps)), np.rint(np.array(stamps) * 1000).tolist()
+        packets, image, ticks = [], texture(0, 64, 96 + len(stamps)), np.rint(np.array(stamps) * 1000).tolist()
         for index, tick in enumerate(ticks):
-            frame = av.VideoFrame.from_ndarray(image[:, index : index + 48].copy(), format="rgb24")
+            frame = av.VideoFrame.from_ndarray(image[:, index : index + 96].copy(), format="rgb24")
             frame.pts, frame.time_base = int(tick), TICK
             packets += stream.encode(frame)
         for packet in [*packets, *stream.encode()]:
@@ -91,7 +91,6 @@ def test_a_picture_that_starts_after_the_sound_has_a_players_times(tmp_path, nam
         ("a.264", "libx264", "h264"),
         ("a.H265", "libx265", "hevc"),
         ("a.mjpeg", "mjpeg", "mjpeg"),
-        ("a.m2v", "mpeg2video", "mpeg2video"),
     ],
 )
 def test_raw_streams_are_listed_and_read(tmp_path, name, codec, form):

@@ -32,7 +32,9 @@ def encoded(path, pictures, codec="libx264", options=None, **tags):
 def from_planes(planes, layout):
     picture = av.VideoFrame(*planes.shape[:0:-1], layout)
     for plane, values in zip(picture.planes, planes, strict=True):
-        np.ndarray(values.shape, values.dtype, memoryview(plane), strides=(plane.line_size, values.itemsize))[:] = values
+        np.ndarray(values.shape, values.dtype, memoryview(plane), strides=(plane.line_size, values.itemsize))[:] = (
+            values
+        )
     return picture
 
 

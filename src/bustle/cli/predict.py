@@ -57,6 +57,7 @@ def main(arguments: Namespace) -> bool:
             out, readable = batch.alone(command, arguments.out or _USUAL_OUT.absolute(), or_next=not arguments.out)
     # With streams, the standard output holds JSON lines and nothing else.
     (say if addresses else print)(
-        f"Events: {out / 'events.csv'}" + " (from a model trained on simulated footage)" * model.run.metrics["synthetic"]
+        f"Events: {out / 'events.csv'}"
+        + " (from a model trained on simulated footage)" * model.run.metrics["synthetic"]
     )
     return readable

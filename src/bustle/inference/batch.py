@@ -54,7 +54,9 @@ class Batch:
         try:
             return self._run(journal, events)
         except KeyboardInterrupt:
-            say(f"Stopped after {len(journal.records)} of {_counted(len(self._videos), 'file')}. labels.csv lists those.")
+            say(
+                f"Stopped after {len(journal.records)} of {_counted(len(self._videos), 'file')}: see labels.csv."
+            )
             return False
 
     def _run(self, journal: Journal, events: EventSheet) -> bool:

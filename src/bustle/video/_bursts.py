@@ -66,7 +66,8 @@ class _Spreader:
         """Recent stamps, and as many later ones as it takes to see the pace."""
         settled = self._spreading or (self._always and self._past)
         most = self._times.held if settled else min(max(2 * burst + 1, _CONTEXT), 2 * _LONGEST_BURST)
-        return [*self._past, time, *(later for later, _ in self._times.ahead(most))]
+        # On a stream, too, the first frame may wait longer: the pace is not known yet.
+        return [*self._past, time, *(later for later, _ in self._times.ahead(most, 1 if self._past else 3))]
 
     def _is_bursty(self, burst: list[float], around: list[float], pace: float) -> bool:
         """At a variable rate, two or three frames may be close by chance."""

@@ -133,4 +133,5 @@ def timed(
     by_arrival: bool = False,
 ) -> Iterator[tuple[float, float, Item]]:
     """Each item with its time, which always grows, and its duration."""
-    return evened(mended(stamps, step, start, patience), step, patience, always=by_arrival)
+    times = mended(stamps, step, start, 0 if by_arrival else patience)  # Arrival has no strays to wait for.
+    return evened(times, step, patience, always=by_arrival)

@@ -44,9 +44,10 @@ class Lookahead(Generic[Item]):
         """How many items it has read past the current one."""
         return len(self._held)
 
-    def ahead(self, most: int) -> Iterator[Item]:
-        """Up to so many of the items after the current one."""
+    def ahead(self, most: int, patience: float = 1) -> Iterator[Item]:
+        """Up to so many of the items after the current one, waited for with so many times the usual patience."""
+        until = self._came + patience * self._patience
         for position in range(most):
-            if position == len(self._held) and not (time.monotonic() - self._came < self._patience and self._read()):
+            if position == len(self._held) and not (time.monotonic() < until and self._read()):
                 return
             yield self._held[position][0]
