@@ -22,12 +22,12 @@ TRUE = np.arange(COUNT) / 25
 TICK = Fraction(1, 1000)
 
 
-def stamped(path, stamps=TRUE, *, b_frames=0, strays=None, sound=False, codec="libx264", form=None):
+def stamped(path, stamps=TRUE, *, b_frames=0, strays=None, sound=False, codec="libx264", form=None, rate=25):
     """`strays` moves frames' stamps after encoding, as a faulty recorder does."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", format=form) as container:
         options = {"g": "30", "bf": str(b_frames), "b_strategy": "0", "x265-params": "log-level=none"}
-        stream = container.add_stream(codec, rate=25, options=options)
+        stream = container.add_stream(codec, rate=rate, options=options)
         stream.width, stream.height, stream.pix_fmt = 96, 64, "yuvj420p" if codec == "mjpeg" else "yuv420p"
         stream.codec_context.time_base = TICK
         if sound:
@@ -97,6 +97,10 @@ def test_raw_streams_are_listed_and_read(tmp_path, name, codec, form):
     assert_read_as(stamped(tmp_path / "data/class" / name, codec=codec, form=form), TRUE)
     (clip,) = clips_of(tmp_path / "data")
     assert (clip.length.frames, clip.length.seconds) == (COUNT, pytest.approx(6))
+
+
+def test_a_raw_stream_that_claims_the_rate_of_its_clock_gets_the_default(tmp_path):
+    assert_read_as(stamped(tmp_path / "a.h264", rate=1000), TRUE)
 
 
 def test_a_jump_stays_a_gap_and_costs_no_work(tmp_path):

@@ -11,8 +11,8 @@ import numpy as np
 
 from bustle.data.cache.entries import content_key, create_entry, entry_path, is_cached, open_entry
 from bustle.data.manifest import NORMAL, Incident, Manifest, Sample, Skipped
+from bustle.support.blame import blaming
 from bustle.support.errors import UnreadableVideo
-from bustle.support.files import blaming
 from bustle.support.parallel import thread_map
 from bustle.support.progress import track
 from bustle.support.timeline import Timeline

@@ -17,8 +17,9 @@ from bustle.inference.model import Model
 from bustle.inference.predict import Prediction
 from bustle.inference.sinks.sheet import EventSheet
 from bustle.runs.folder import SCORE_PREFIX
+from bustle.support.blame import blaming
 from bustle.support.errors import UnreadableVideo
-from bustle.support.files import blaming, listing, state_of, unused
+from bustle.support.files import listing, state_of, unused
 from bustle.support.progress import say, track
 from bustle.support.sheets import append_rows, write_rows
 
@@ -54,9 +55,7 @@ class Batch:
         try:
             return self._run(journal, events)
         except KeyboardInterrupt:
-            say(
-                f"Stopped after {len(journal.records)} of {_counted(len(self._videos), 'file')}: see labels.csv."
-            )
+            say(f"Stopped after {len(journal.records)} of {_counted(len(self._videos), 'file')}: see labels.csv.")
             return False
 
     def _run(self, journal: Journal, events: EventSheet) -> bool:

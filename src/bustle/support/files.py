@@ -16,8 +16,6 @@ from pathlib import Path
 
 import platformdirs
 
-from bustle.support.errors import UnreadableVideo, explained
-
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dav", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}
     | {".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"}
@@ -26,7 +24,7 @@ VIDEO_SUFFIXES = frozenset(
 )
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
-_DISK_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+DISK_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 _ABANDONED_SECONDS = 86400
 _writers = ["0" * 12]  # The last one signs the files that this process has half written.
 
@@ -96,31 +94,11 @@ def atomic(path: Path) -> Iterator[Path]:
         yield partial
         partial.replace(path)
     except OSError as error:
-        if error.errno in _DISK_FULL:
+        if error.errno in DISK_FULL:
             error.filename = str(path)  # A failed write does not say which disk is full.
         raise
     finally:
         partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def blaming(video: Path) -> Iterator[None]:
-    """Turn whatever goes wrong in the work on one video into `UnreadableVideo`, so that a batch can go on.
-
-    Trouble with another file, as with a full disk or the cache, or with the installation, stays the command's.
-    """
-    try:
-        yield
-    except (UnreadableVideo, ImportError):
-        raise
-    except OSError as error:
-        named = Path(str(error.filename or "").removeprefix("file:"))
-        decoding = type(error).__module__.startswith("av.") and not named.is_absolute()
-        if error.errno in _DISK_FULL or not (decoding or named.is_relative_to(video)):
-            raise
-        raise UnreadableVideo(video, str(error.strerror).lower()) from error
-    except Exception as error:
-        raise UnreadableVideo(video, explained(error).removeprefix(f"{video}: ").rstrip(".")) from error
 
 
 def write_text(path: Path, text: str) -> None:

@@ -78,7 +78,7 @@ class YCgCo:
     full_range: bool
 
     def rgb(self, planes: np.ndarray) -> np.ndarray:
-        y, green, orange = planes.astype(np.float32) - np.float32([[[0]], [[128]], [[128]]])
+        y, green, orange = planes.astype(np.float32) - np.array([0, 128, 128], np.float32)[:, None, None]
         rgb = np.stack([y - green + orange, y + green, y - green - orange], 2)
         return np.rint(rgb if self.full_range else (rgb - 16) * (255 / 219)).clip(0, 255).astype(np.uint8)
 

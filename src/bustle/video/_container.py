@@ -86,7 +86,7 @@ def pictures_in(packets: Iterable[av.Packet], stream: VideoStream, name: Path | 
 def rate_of(stream: VideoStream) -> float:
     """The header's frames a second. A raw stream that names only the resolution of its clock gets the default."""
     rate = float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
-    raw = stream.container.format.flags & av.format.Flags.no_timestamps.value
+    raw = stream.container.format.flags & av.format.Flags.no_timestamps.value  # type: ignore[operator]
     return DEFAULT_FPS if raw and rate > FASTEST else rate
 
 
@@ -110,7 +110,7 @@ def _stamped(
 ) -> Iterator[tuple[float | None, av.VideoFrame | None]]:
     """Each picture with its stamp. A frame that does not decode has only its stamp."""
     awaited: list[tuple[float, int]] = []  # The stamp and the number of each packet that has given no picture yet.
-    count, previous = 0, None
+    count, previous = 0, math.inf
 
     def noted(packet: av.Packet) -> av.Packet:
         nonlocal count
@@ -122,14 +122,14 @@ def _stamped(
     for picture in pictures:
         stamp = stamp_of(picture, stream)
         if stamp is not None:
-            lost = set() if previous is None else {other for other, _ in awaited if previous < other < stamp}
+            lost = {other for other, _ in awaited if previous < other < stamp}
             # After a stray stamp, those that seem passed over are still on their way.
             for later in pictures.ahead(REORDERED if lost else 0):
                 if not (lost := lost - {stamp_of(later, stream)}):
                     break
             yield from ((other, None) for other in sorted(lost))
             awaited[:] = [(s, at) for s, at in awaited if s != stamp and s not in lost and at > count - 3 * REORDERED]
-        previous = stamp
+        previous = math.inf if stamp is None else stamp
         yield stamp, picture
 
 

@@ -34,7 +34,8 @@ def _nearest_matrix(picture: av.VideoFrame, name: Path | str) -> int:
 def with_colours(frames: Iterable[Frame], name: Path | str, known: "Colours | None" = None) -> Iterator[Frame]:
     """Each frame with its own conversion, if it needs one. After a seek, `known` is that of the video's first frame."""
     for frame in frames:
-        picture, colours = frame._picture, None
+        picture = frame._picture
+        colours: Colours | None = None
         space, transfer = picture.colorspace, picture.color_trc
         if space not in _SCALABLE or transfer in HDR:
             from bustle.video._colours import ToneMap, YCgCo

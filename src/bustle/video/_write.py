@@ -65,10 +65,10 @@ def write(
         )
         # A fixed number gives the same bytes on any number of cores.
         stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", 4 if quick else 1
-        pictures = itertools.chain([first], pictures)
+        queued: Iterable[av.VideoFrame] = itertools.chain([first], pictures)
         if times is not None:
-            stream.codec_context.time_base, pictures = _TICK, _stamped(pictures, times)
-        for picture in itertools.chain(pictures, [None]):
+            stream.codec_context.time_base, queued = _TICK, _stamped(queued, times)
+        for picture in itertools.chain(queued, [None]):
             for packet in stream.encode(picture):
                 if times is not None:
                     packet.duration = round(1 / (fps * _TICK))  # Without one, the last frame would be cut off.

@@ -14,8 +14,8 @@ from bustle.data.cache.thumbnails import Length, Thumbnailer, length_of, thumbna
 from bustle.data.manifest import Manifest, Sample, Skipped
 from bustle.data.preprocessing import MAX_FRAMES, ClipFormat
 from bustle.data.recordings import frames_of, seconds_of, timeline_of
+from bustle.support.blame import blaming
 from bustle.support.errors import UnreadableVideo
-from bustle.support.files import blaming
 from bustle.support.parallel import thread_map
 from bustle.support.progress import track
 
