@@ -12,6 +12,9 @@ TINY = [
     *("scale=small", "clip.size=32", "clip.crop=28", "clip.frames=4", "clip.fps=null"),
     *("train.epochs=2", "train.batch=8", "machine.threads=1", "wandb.mode=disabled"),
 ]
+TINY_ENCODED = [
+    word for word in TINY if not word.startswith(("clip.crop", "clip.frames"))
+]  # A frozen encoder has neither.
 
 
 def texture(seed, height=48, width=48):

@@ -10,7 +10,7 @@ encoder:
 model:
   _target_: bustle.models.glbrf.DenseHead
   dropout: 0.5
-clip: {size: 160, frames: 1, crop: 160, augment: false}
+clip: {size: 160, frames: 1, crop: "${clip.size}", augment: false}
 train: {epochs: 30, batch: 32, lr: 0.0001, weight_decay: 0.0, warmup: 0.0}
 optimizer: {default: adam}
 scheduler: {default: constant}

@@ -1,5 +1,7 @@
 # @package _global_
-task: anomaly
+task:
+  _target_: bustle.tasks.anomaly.task.AnomalyTask
+  name: anomaly
 
 anomaly:
   supervised: false # Whether the model learns from abnormal frames too.

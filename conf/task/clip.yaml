@@ -1,2 +1,4 @@
 # @package _global_
-task: clip
+task:
+  _target_: bustle.tasks.clip.task.ClipTask
+  name: clip

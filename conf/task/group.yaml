@@ -2,7 +2,9 @@
 defaults:
   - override /detector: yolo
 
-task: group
+task:
+  _target_: bustle.tasks.group.task.GroupTask
+  name: group
 
 people: # The GLBRF paper's rules.
   confidence: 0.3 # The least at which a detection is a person.
@@ -18,6 +20,6 @@ people: # The GLBRF paper's rules.
 group:
   unit: crop # What training takes as a sample: a crop of one group, or a clip with all its groups.
   crops: 2000 # The most that are cut, shared equally by the classes.
-  normal: null # The class in which nothing happens. null recognises names such as normal and noFight.
+  normal: null # The class of bystanders, and of a clip with nobody in it. null takes the first normal class.
 
 clip: {fps: null, frames: 10} # What is cut around each group.

@@ -109,14 +109,13 @@ def test_the_plain_loop_and_the_pipeline_agree_on_the_papers_model(bustle, tmp_p
     from bustle.bench.suites.groups import plain_loop
     from bustle.data.adapters.synthetic import SyntheticStreet
     from bustle.people.mot import MotFile
-    from bustle.runs.folder import Run
-    from bustle.runs.models import load_classifiers
-    from bustle.tasks.group.scorer import GroupScorer
+    from bustle.tasks.group.task import GroupTask
+    from bustle.training.weights import Weights
 
     words = ["data.scenes=6", "data.takes=3", "data.frames=20", "clip.size=96", "clip.crop=96", "train.lr=0.001"]
     words += ["train.batch=8", "model.dropout=0", "train.schedule=cosine"]
     bustle("train", "model=glbrf", "--out", tmp_path, *words, "machine.threads=1", "wandb.mode=disabled")
-    scorer = GroupScorer(load_classifiers(Run(tmp_path), Configs().trusted_targets())[0], "cpu")
+    scorer = GroupTask("group").scorer(Weights(tmp_path, Configs().trusted_targets()), "cpu")
     labels = []
     for sample in SyntheticStreet(scenes=3, takes=1, frames=20).read().samples:
         boxes = iter([MotFile()(frame, sample.path) for frame in video.decode(sample.path)])

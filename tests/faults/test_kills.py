@@ -15,8 +15,8 @@ from processes import exit_code, forked, names_in, predictions_in
 
 from bustle.cli import grid
 from bustle.data.cache.ingest import Ingest
-from bustle.runs import run_results, training
-from bustle.sweep import cell
+from bustle.sweep import cell, execute
+from bustle.tasks.clip import fit as clip_fit
 from bustle.training import fit
 from bustle.training import model_spec as clip
 from bustle.training.checkpoints import Checkpoints
@@ -28,8 +28,8 @@ PHASES = {
     "training": [(fit, "run_epochs")],
     "checkpointing": [(Checkpoints, "save_checkpoint")],
     "reporting": [
-        (training, "write_gallery"),
-        (run_results.RunResults, "write"),
+        (clip_fit, "write_gallery"),
+        (execute, "write_results"),
         (cell, "finish"),
         (grid, "publish_grid"),
     ],

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 from bustle.runs.folder import write_json
-from bustle.runs.gallery import OVERLAYS, THUMBNAILS
 from bustle.support.sheets import write_rows
+from bustle.tasks.clip.gallery import OVERLAYS, THUMBNAILS
 
 AWKWARD = ["<script>window.injected=1</script>", "=1+1", "50%_a&b $x^", "군중", '<a href="//x.invalid">_a</a>']
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from footage import TINY, rows_of
+from footage import TINY, TINY_ENCODED, rows_of
 from torch import nn
 from torch.nn import functional as F
 from torchvision.ops import roi_align
@@ -13,8 +13,8 @@ from torchvision.ops import roi_align
 from bustle.models.backbone import Backbone
 from bustle.models.resnet3d import ResNet3D
 from bustle.runs.folder import Run
-from bustle.runs.gallery import pictures
-from bustle.runs.gallery.activation import encoder_heat, network_heat
+from bustle.tasks.clip.gallery import pictures
+from bustle.tasks.clip.gallery.activation import encoder_heat, network_heat
 
 CORNERS = [(4, 4), (4, 20), (20, 4), (20, 20)]
 
@@ -69,7 +69,7 @@ def test_heat_in_a_close_up_goes_back_to_its_place_in_the_frame():
     "recipe", [["model=x3d", "modality=flow"], ["encoder.backbone=test_resnet", "+encoder.pretrained=false"]]
 )
 def test_a_run_pictures_every_test_clip_and_explains_its_mistakes(bustle, footage, tmp_path, recipe):
-    words = [*TINY, *recipe, "train.epochs=1", "train.lr=0", "folds=2"]
+    words = [*(TINY if "model=x3d" in recipe else TINY_ENCODED), *recipe, "train.epochs=1", "train.lr=0", "folds=2"]
     bustle("train", "--data", footage, "--out", tmp_path / "run", *words)
     thumbnails, overlays = (
         json.loads((tmp_path / f"run/gallery/{n}.json").read_text()) for n in ("thumbnails", "overlays")

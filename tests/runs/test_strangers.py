@@ -20,11 +20,12 @@ from bustle.people.rules import Rules
 from bustle.people.yolo import Yolo
 from bustle.report.run_report import show_run, write_run_page
 from bustle.runs.folder import Run
-from bustle.runs.models import load_classifiers
 from bustle.runs.store import Store
 from bustle.support.errors import BustleError
 from bustle.support.files import write_text
 from bustle.sweep.config import Configs
+from bustle.tasks.lookup import task_from
+from bustle.training.weights import Weights
 
 MAKES_A_FOLDER = {"_target_": "os.mkdir", "_args_": ["ran"]}
 HUB = {"_target_": "bustle.people.hugging_face.HuggingFaceDetector", "name": "./theirs"}
@@ -38,6 +39,10 @@ class MakesAFolder:
 
 def people(detector):
     return {"people": {"detector": detector, "rules": asdict(Rules()), "normal": "down", "unit": "crop"}}
+
+
+def load_classifiers(run, trusted, task="clip"):
+    return task_from(Configs().tasks()[task]).classifiers(Weights(run, trusted))
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +91,7 @@ def test_no_command_runs_a_target_or_a_pickle(bustle, run, tmp_path, words):
 def test_weights_are_not_taken_on_trust(run, trusted, changes, message):
     edit_weights(run, changes)
     with pytest.raises(BustleError, match=message):
-        load_classifiers(Run(run), trusted)
+        load_classifiers(run, trusted, "anomaly" if "sampling" in changes else "clip")
 
 
 def test_weights_cannot_make_a_trusted_target_fetch(run, trusted, monkeypatch):
@@ -97,13 +102,13 @@ def test_weights_cannot_make_a_trusted_target_fetch(run, trusted, monkeypatch):
     for more in ({}, {"pretrained": True}):
         edit_weights(run, {"model": {"_target_": "bustle.models.glbrf.MiddleFrame", "backbone": "resnet18"} | more})
         with pytest.raises(BustleError, match="pretrained=False"):
-            load_classifiers(Run(run), trusted)
+            load_classifiers(run, trusted)
 
 
 def test_weights_cannot_choose_a_detectors_file_or_model(run, trusted, tmp_path):
     def detector(spec):
         edit_weights(run, people(spec))
-        return load_classifiers(Run(run), trusted)[0][0].model_spec.people
+        return load_classifiers(run, trusted, "group")[0].model_spec.people
 
     assert "path" not in detector(YOLO | {"path": str(tmp_path / "other.onnx")}).detector
     with pytest.raises(BustleError, match="which you have not used here"):

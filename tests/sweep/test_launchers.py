@@ -184,10 +184,10 @@ def test_gpus_and_cores_are_shared_out_equally(monkeypatch, gpus, requested, cou
 def test_a_cell_sets_its_threads_whatever_its_worker_had(bustle, footage, tmp_path, monkeypatch):
     import torch
 
-    from bustle.sweep import execute
+    from bustle.tasks.clip.task import ClipTask
 
     seen, before = [], torch.get_num_threads()
-    monkeypatch.setattr(execute, "train", lambda job: seen.append(torch.get_num_threads()) or 1 / 0)
+    monkeypatch.setattr(ClipTask, "fit", lambda task, job: seen.append(torch.get_num_threads()) or 1 / 0)
     monkeypatch.setattr("bustle.sweep.runner.forecast", lambda *_, **__: None)
     try:
         bustle("train", "-m", "--data", footage, *TINY, "model=aim", "machine.threads=3,2", code=1)

@@ -1,6 +1,6 @@
 import pytest
 
-from bustle.training.code_key import code_key
+from bustle.support.code_key import code_key
 
 FILES = {
     "mine.py": '''

@@ -119,8 +119,7 @@ def _show_sheet(manifest: Manifest) -> None:
 
 
 def _asked_normal(request: Request) -> list[str] | None:
-    asked = request.configs.recipe([f"normal={value}" for value in request.choices.get("normal", [])]).normal
-    return None if asked is None else [str(name) for name in (asked if isinstance(asked, list | tuple) else [asked])]
+    return request.configs.recipe([f"normal={value}" for value in request.choices.get("normal", [])]).normal
 
 
 def _show(problems: dict[str, list[str]]) -> None:

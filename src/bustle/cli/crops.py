@@ -15,11 +15,11 @@ from bustle.data.cache import frame_codec
 from bustle.data.cache.entries import open_entry
 from bustle.data.cache.ingest import Ingest
 from bustle.data.splits.scenes import find_scenes
-from bustle.runs.dataset import report_skipped
 from bustle.support.errors import BustleError
 from bustle.support.files import listing, write_text
-from bustle.tasks.group.crops import all_crops, balanced
-from bustle.tasks.group.people import People
+from bustle.tasks.dataset import report_skipped
+from bustle.tasks.group.crops import balanced, crops_in
+from bustle.tasks.group.settings import GroupRecipe
 
 
 def _file_name(text: str) -> str:
@@ -37,7 +37,7 @@ def main(arguments: Namespace) -> bool:
     request.choices.setdefault("model", ["glbrf"])
     cell, *others = request.sweep(request.sources()).cells
     recipe, out = cell.recipe, arguments.out or request.home() / "crops"
-    if others or not recipe.group:
+    if others or not isinstance(recipe, GroupRecipe):
         raise BustleError("crops takes one dataset, and one setting of task=group.")
     if out.exists() and listing(out):
         raise BustleError(f"{out} is not empty, and may hold sorted crops. Choose another --out.")
@@ -45,8 +45,9 @@ def main(arguments: Namespace) -> bool:
         raise BustleError("crops takes clips of classes, not long recordings.")
     manifest, clips = Ingest(listed, []).run()
     report_skipped(manifest.skipped)
-    people = People.of(recipe, manifest.classes)
-    found = all_crops(clips, find_scenes(clips).names, people, fps=recipe.clip.fps, still=True)
+    found = crops_in(
+        replace(recipe, clip=replace(recipe.clip, frames=1)), manifest.classes, clips, find_scenes(clips).names
+    )
     unsure = [sample for sample in found if not sample.label]
     chosen = [*balanced(found, manifest.classes, recipe.group.crops), *unsure[:: len(unsure) // recipe.group.crops + 1]]
 

@@ -2,8 +2,8 @@
 
 import re
 from argparse import Namespace
-from collections.abc import Callable
-from dataclasses import fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,55 +12,63 @@ import numpy as np
 from bustle import __version__
 from bustle.cli.request import Request
 from bustle.data.cache.entries import key_of
-from bustle.data.manifest import Manifest
-from bustle.evaluation.events import AlarmRule
+from bustle.data.manifest import NORMAL, Manifest
+from bustle.data.normal import Decided, is_among, normal_among
+from bustle.evaluation.results import RunResults
 from bustle.report.run_report import show_run, write_run_page
 from bustle.runs import alarms
 from bustle.runs import evaluate as on_clips
 from bustle.runs import evaluate_recordings as on_recordings
-from bustle.runs.dataset import report_skipped
 from bustle.runs.folder import RECORD, Run, write_json
-from bustle.runs.models import finished, load_classifiers, weights_in
-from bustle.runs.recorded import key_of_recordings
-from bustle.runs.run_results import RunResults
+from bustle.runs.models import StoredModel
 from bustle.runs.store import Store, exclusive
+from bustle.runs.writing import write_alarms, write_results
 from bustle.support.errors import BustleError
 from bustle.support.formats import reading
 from bustle.sweep.cell import finish
+from bustle.tasks.dataset import report_skipped
+from bustle.tasks.recordings import key_of_recordings
 
 
-def _alarm_wishes(request: Request, run: Run) -> tuple[AlarmRule, float | None, bool]:
-    """The rule, the wanted rate of false alarms, and whether the rule differs from the run's."""
-    own = {key: request.choices.pop(key) for key in list(request.choices) if key.startswith(("alarm.", "false_alarms"))}
-    asked = request.configs.recipe([f"{key}={','.join(values)}" for key, values in own.items()])
-    changed = {f.name: getattr(asked.alarm, f.name) for f in fields(AlarmRule) if f"alarm.{f.name}" in own}
-    with reading(run.folder):
-        return replace(alarms.rule_of(run), **changed), asked.false_alarms_per_hour, bool(changed)
+def _asked_alarm(request: Request, run: Run) -> tuple[alarms.Alarm, float | None, set[str]]:
+    """Take the overrides of the alarm out of a request. Gives the rule, the wanted rate, and the keys that were set."""
+    keys = [key for key in request.choices if key.lstrip("+").startswith(("alarm.", "false_alarms", "normal"))]
+    asked = request.configs.recipe([f"{key}={','.join(request.choices.pop(key))}" for key in keys])
+    changed = {key.lstrip("+") for key in keys} - {"false_alarms_per_hour"}
+    if asked.false_alarms_per_hour and "alarm.threshold" in changed:
+        raise BustleError("alarm.threshold would have no effect: false_alarms_per_hour sets it. Leave it out.")
+    labels = [name for name in asked.normal or [] if not is_among(name, run.classes)]  # The data must have these.
+    return alarms.changed_rule(run, asked, changed, labels), asked.false_alarms_per_hour, changed
 
 
-def _manifest(request: Request, run: Run) -> Manifest:
+def _manifest(request: Request, model: StoredModel, normal: Sequence[str] | None) -> Manifest:
+    """The data that the user names, or else the run's own held-out footage."""
+    run = model.run
     if request.paths or request.layouts:
-        manifest, *others = request.manifests(run.record["task"])
+        manifest, *others = request.manifests(model.task.name, normal)
         if others:
             raise BustleError(f"--data holds {manifest.name} and {others[0].name}. Evaluate one at a time.")
         return manifest
     if request.choices:
-        raise BustleError(f"evaluate takes alarm.* and false_alarms_per_hour, not '{next(iter(request.choices))}'.")
-    recorded = run.rows("recordings") or run.record["task"] == "anomaly"
+        raise BustleError(
+            f"evaluate takes normal, alarm.* and false_alarms_per_hour, not '{next(iter(request.choices))}'."
+        )
+    recorded = run.rows("recordings") or model.task.by_frame
     with reading(run.folder):
-        manifest = on_recordings.own_recordings(run) if recorded else on_clips.own_test_clips(run)
+        manifest = on_recordings.own_recordings(run, normal) if recorded else on_clips.own_test_clips(run)
     if odd := [s.path for s in manifest.samples if s.path.exists() and not (s.path.is_file() or s.path.is_dir())]:
         raise BustleError(f"{run.folder} lists {odd[0]} as a video, which is neither a file nor a folder.")
     return manifest
 
 
-def _publish(run: Run, out: Path | None, found: RunResults, write: Callable[[], None], settings: Any) -> None:
+def _publish(run: Run, out: Path | None, found: RunResults, write: Callable[[Path], None], settings: Any) -> Path:
+    """Write an evaluation into its folder, show it, and return the folder."""
     manifest, split = found.manifest, found.split
     report_skipped(manifest.skipped)
     clips = [(clip.sample.id, clip.source, clip.sample.label) for clip in split.clips]
     identity = key_of(run.record["identity"], clips, split.scenes, key_of_recordings(manifest.watched), settings)
     stem = re.sub(r"[/\\:]|^\.", "-", manifest.name)[:60]  # The name may come from a stranger's record.
-    found.folder = out = out or run.folder / "evaluations" / f"{stem}-{identity[:8]}"
+    out = out or run.folder / "evaluations" / f"{stem}-{identity[:8]}"
     notes = [f"The run '{run.record['name']}', trained on {run.record['dataset']}.", *manifest.notes]
     if run.metrics["synthetic"]:
         notes.insert(1, "It was trained on simulated footage.")
@@ -78,9 +86,10 @@ def _publish(run: Run, out: Path | None, found: RunResults, write: Callable[[], 
     with exclusive(out):
         Store(out, out, fresh=False).claim(out, identity)
         write_json(out / RECORD, record)
-        write()
+        write(out)
         finish(out, record | found.record, write_run_page)
     show_run(Run(out))
+    return out
 
 
 def _store_rule(run: Run, store: Callable[[], dict[str, Any]]) -> None:
@@ -89,31 +98,47 @@ def _store_rule(run: Run, store: Callable[[], dict[str, Any]]) -> None:
         write_run_page(Run(run.folder))
 
 
+def _on_recordings(
+    model: StoredModel, manifest: Manifest, rule: alarms.Alarm, rate: float | None, out: Path | None
+) -> None:
+    found, passes, delay = on_recordings.evaluate(model, manifest, rule.normal, rate)
+
+    def write(folder: Path) -> None:
+        write_alarms(folder, found, passes, delay, rule, rate)
+        write_results(folder, found, np.zeros(len(found.scores), bool), by_frame=model.task.by_frame)
+
+    folder = _publish(model.run, out, found, write, [vars(rule), rate])
+    if rate:
+        _store_rule(model.run, lambda: on_recordings.adopt(model.run, folder))
+
+
+def _on_clips(model: StoredModel, manifest: Manifest, rule: alarms.Alarm, out: Path | None) -> None:
+    found, seen = on_clips.evaluate(model, on_clips.with_classes_of(model.run, manifest))
+    found.manifest = replace(found.manifest, notes=[*found.manifest.notes, *on_clips.alarms_on_clips(found, rule)])
+    _publish(model.run, out, found, lambda folder: write_results(folder, found, seen, by_frame=False), vars(rule))
+
+
+def _tell_threshold(run: Run, rate: float) -> None:
+    print(f"The run's threshold is now {alarms.rule_of(run).threshold:.4f}, for at most {rate:g} false alarms an hour.")
+
+
 def evaluate_run(run: Run, arguments: Namespace) -> None:
-    request, run = Request(arguments), finished(run)
-    weights_in(run.folder)
-    rule, rate, changed = _alarm_wishes(request, run)
-    trusted, elsewhere = request.configs.trusted_targets(), bool(request.paths or request.layouts)
-    if rate and not (changed or elsewhere or arguments.out):
+    request = Request(arguments)
+    model = StoredModel.of(run, request.configs.tasks(), request.configs.trusted_targets())
+    rule, rate, changed = _asked_alarm(request, run)
+    normal = None if rule.normal is None else Decided(rule.normal, [c for c in run.classes if c not in rule.normal])
+    if rate and not (changed or request.paths or request.layouts or request.choices or arguments.out):
         _store_rule(run, lambda: alarms.settle(run.folder, alarms.stored_curve(run.folder), rule, rate))
         show_run(Run(run.folder))
-    elif (manifest := _manifest(request, run)).recordings:
-        found, passes, delay = on_recordings.evaluate(run, manifest, trusted, rate)
-
-        def write() -> None:
-            found.add_passes(passes, delay, rule, rate)
-            found.write(np.zeros(len(found.scores), bool), by_frame=run.record["task"] == "anomaly")
-
-        _publish(run, arguments.out, found, write, [vars(rule), rate])
-        if rate:
-            _store_rule(run, lambda: on_recordings.adopt(run, found))
-    elif rate or changed:
+        return _tell_threshold(run, rate)
+    manifest = _manifest(request, model, normal)
+    if "normal" in changed:
+        normal_among([NORMAL, *run.classes, *manifest.classes, *manifest.normal_labels], rule.normal)
+    if manifest.recordings:
+        _on_recordings(model, manifest, rule, rate, arguments.out)
+    elif rate or changed - {"normal"}:
         raise BustleError("Alarms are counted on long recordings. Pass --data with an incident sheet.")
     else:
-        known = on_clips.with_classes_of(run, manifest)
-        manifest, split, scores, seen = on_clips.evaluate(run, known, load_classifiers(run, trusted))
-        found = RunResults(run.folder, manifest, split, scores)
-        _publish(run, arguments.out, found, lambda: found.write(seen, by_frame=False), None)
+        _on_clips(model, manifest, rule, arguments.out)
     if rate:
-        threshold = alarms.rule_of(run).threshold
-        print(f"The run's threshold is now {threshold:.4f}, for at most {rate:g} false alarms an hour.")
+        _tell_threshold(run, rate)

@@ -38,7 +38,7 @@ def main(arguments: Namespace) -> bool:
     with quiet_libraries():
         from bustle.inference.export import export as write
         from bustle.inference.model import Model
-        from bustle.training.classifier import DETECTOR_FILE
+        from bustle.training.weights import DETECTOR_FILE
 
         say("Exporting. This can take a minute.")
         gap = write(Model(run.folder, "machine.device=cpu", config_dir=arguments.config_dir), out, videos)

@@ -28,11 +28,14 @@ class Request:
     def sources(self) -> list[Source]:
         return self.finder.forced(self.layouts) if self.layouts else self.finder.detected()
 
-    def manifests(self, task: str = "clip") -> list[Manifest]:
+    def manifests(self, task: str = "clip", normal: Sequence[str] | None = None) -> list[Manifest]:
         """The datasets as their adapters read them. Only `data` overrides apply."""
         if other := [key for key in self.choices if key != "normal" and not key.lstrip("+").startswith("data.")]:
             raise BustleError(f"This command takes only overrides of data, not '{other[0]}'.")
-        return [cell.source.read(cell.recipe.data) for cell in self.sweep(self.sources(), {"task": [task]}).cells]
+        return [
+            cell.source.read(cell.recipe.data, cell.recipe.normal if normal is None else normal)
+            for cell in self.sweep(self.sources(), {"task": [task]}).cells
+        ]
 
     def sweep(self, sources: Sequence[Source], defaults: Choices | None = None, axes: Sequence[str] = ()) -> Sweep:
         """The user's overrides go over `defaults`. Real footage gets the paper's scale; simulated, the small one."""

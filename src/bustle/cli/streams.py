@@ -51,6 +51,7 @@ def watch(
     from bustle.inference.streams.feed import Patience
     from bustle.inference.streams.monitor import monitor
 
+    model.require_alarms()
     patience, stop = Patience(arguments.lost_after, arguments.frozen_after), threading.Event()
     outbox = Outbox(out, streams=True, synthetic=model.run.metrics["synthetic"], webhook=arguments.webhook)
     with closing(outbox), ThreadPoolExecutor(1) as pool:

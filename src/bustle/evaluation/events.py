@@ -1,7 +1,7 @@
-"""Joining moments into events. Files, streams and evaluation all use this one rule."""
+"""Joining scored intervals into events. Files, streams and evaluation all use this one rule."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from bustle.evaluation.scoring import LabelScore
 from bustle.support.errors import BustleError, require_at_least
@@ -16,15 +16,15 @@ class AlarmRule:
     cool_down_seconds: float = 3.0
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            require_at_least(f"alarm.{name}", value, 0)
+        for one in fields(AlarmRule):
+            require_at_least(f"alarm.{one.name}", getattr(self, one.name), 0)
         if self.threshold > 1:
             raise BustleError(f"alarm.threshold must lie between 0 and 1, not {self.threshold}.")
 
 
 @dataclass
 class Event:
-    """Times are in seconds."""
+    """A stretch of footage in which one label stays above the threshold. Times are in seconds."""
 
     label: str
     start: float
@@ -46,7 +46,7 @@ class EventLog:
         self._open: dict[int, Event] = {}
 
     def add(self, start: float, end: float, label_scores: Iterable[LabelScore]) -> tuple[list[Event], list[Event]]:
-        """The events that this moment raises, and those that it ends."""
+        """The events that this interval raises, and those that it ends."""
         above = [label_score for label_score in label_scores if label_score.score > self._rule.threshold]
         labels = {label_score.label for label_score in above}
         quiet_until = {label: start if label in labels else end for label in self._open}

@@ -2,7 +2,7 @@
 
 import time
 from array import array
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,14 +13,12 @@ from bustle.data.cache.entries import content_key, create_entry, entry_path, is_
 from bustle.data.manifest import Sample
 from bustle.data.recordings import frames_of, seconds_of, timeline_of
 from bustle.evaluation.alarm_curve import ScoredRecording
-from bustle.evaluation.scoring import ScoredInterval, ScoringOptions
-from bustle.runs.models import scorer_of, weights_in
+from bustle.evaluation.scoring import ScoredInterval, ScoringOptions, StreamScorer
+from bustle.support.code_key import code_key
 from bustle.support.files import listing
 from bustle.support.parallel import cores, one_torch_thread, thread_map
 from bustle.support.progress import track
-from bustle.tasks.group.scorer import GroupScorer
-from bustle.training.code_key import code_key
-from bustle.training.weights import read_header
+from bustle.training.weights import Weights
 
 _COVERED = 0.4  # Of a true mask, for a frame to count as found in the right place (Mahadevan et al., 2010).
 _NEAR = 0.02  # Of the frame's longer side.
@@ -52,15 +50,17 @@ def _placements(interval: ScoredInterval, recording: Sample) -> Iterator[tuple[i
 
 
 class RecordingScorer:
-    def __init__(self, folder: Path, trusted_targets: Collection[str], device: str, fold: int | None = None) -> None:
-        self.scorer = scorer_of(folder, trusted_targets, device, fold=fold)
-        header = read_header(next(iter(weights_in(folder).values()))[0], trusted_targets)
-        code = code_key([header, {"_target_": f"{__name__}.RecordingScorer"}])
-        self._key = key_of([content_key(file) for file in listing(folder / "weights")], code, fold)
+    """A scorer's passes over whole recordings, cached by its weights and its code."""
+
+    def __init__(self, scorer: StreamScorer, weights: Weights) -> None:
+        self.scorer = scorer
+        classes = [{"_target_": f"{kind.__module__}.{kind.__qualname__}"} for kind in (type(self), type(scorer))]
+        files = [content_key(file) for file in listing(weights.run / "weights")]
+        self._key = key_of(files, code_key([weights.header, classes]), weights.fold, list(scorer.normal))
 
     def _entry(self, recording: Sample) -> Path:
         files = [recording.path, *([recording.masks.path] if recording.masks else [])]
-        files += self.scorer.detector.files(recording.path) if isinstance(self.scorer, GroupScorer) else []
+        files += self.scorer.files_beside(recording.path)
         marked = repr(recording.incidents) if recording.masks else ""  # It stands for the classes that are masked.
         return entry_path("passes", self._key, [*map(content_key, files)], recording.start, recording.end, marked)
 

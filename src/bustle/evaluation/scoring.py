@@ -69,7 +69,12 @@ class StreamScorer:
     window: float  # The seconds of footage behind one score,
     hop: float  # between two scores,
     delay: float  # and from an interval's end until its score is known.
-    longest_clip = 0.0  # Footage of at most this many seconds is judged as one clip, as in testing.
+    longest_clip = 0.0  # Footage of at most this many seconds is judged as one clip, as in testing,
+    usual_clip = 0.0  # if it is not far longer than this.
+
+    def files_beside(self, video: Path) -> list[Path]:
+        """The other files that a video's scores depend on. It raises if one is missing."""
+        return []
 
     def score_unbroken(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
         """`frames` have no gap. Memory does not grow with their number."""

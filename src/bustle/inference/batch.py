@@ -10,6 +10,7 @@ from pathlib import Path
 from bustle import video
 from bustle.data.cache.entries import key_of
 from bustle.data.manifest import Skipped
+from bustle.data.normal import described
 from bustle.evaluation.events import Event
 from bustle.evaluation.scoring import ScoredInterval
 from bustle.inference.journal import SHEETS, Journal, Record, journal_of
@@ -70,6 +71,8 @@ class Batch:
 
         videos = list(filter(is_input, self._videos))
         others = [other for other in self._others if is_input(Path(other.path))]
+        if videos:
+            say(described(self._model.classes, self._model.normal))
         self._recall(journal, events)
         unreadable = []
         for path in (path for path in videos if str(path) not in journal.records):
@@ -128,7 +131,8 @@ class Batch:
             journal.undo(record)
             raise
         drawn = f", drawn in {annotated}" * self._draw
-        say(f"{_printable(path)}: {found.label}, {_counted(len(found.events), 'event')}{drawn}")
+        events = f", {_counted(len(found.events), 'event')}" * (self._model.normal is not None)
+        say(f"{_printable(path)}: {found.label}{events}{drawn}")
         return record
 
     def _scored(self, path: Path, annotated: Path | None) -> Prediction:

@@ -10,7 +10,6 @@ import onnxruntime
 import torch
 
 from bustle import __version__
-from bustle.inference.graphs import graph_of
 from bustle.inference.model import Model
 from bustle.support.errors import BustleError
 from bustle.support.files import atomic
@@ -22,7 +21,7 @@ _INPUTS = {"frames", "flow", "extent"}
 @torch.no_grad()
 def export(model: Model, path: Path, videos: Sequence[Path]) -> float:
     """Gives the largest difference from PyTorch on those videos."""
-    graph = graph_of(model.scorer)
+    graph = model.task.graph(model.scorer).eval()
     examples = [graph.example(video) for video in videos]
     names = list(examples[0].inputs)
     try:

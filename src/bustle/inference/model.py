@@ -11,83 +11,92 @@ import numpy as np
 
 from bustle import video
 from bustle.data.cache.entries import content_key
+from bustle.evaluation.events import AlarmRule
 from bustle.evaluation.scoring import ScoredInterval, ScoringOptions, StreamScorer
 from bustle.inference.annotate import annotate
 from bustle.inference.overlay import Overlay
 from bustle.inference.predict import Prediction, Summary, noting
-from bustle.people.detector import Detector
-from bustle.runs.alarms import rule_of
+from bustle.runs.alarms import changed_rule
 from bustle.runs.folder import Run
-from bustle.runs.models import finished, scorer_of, weights_in
+from bustle.runs.models import StoredModel
 from bustle.support.errors import BustleError, unknown
 from bustle.support.files import cache_root
-from bustle.support.formats import reading
 from bustle.support.parallel import one_torch_thread
 from bustle.support.progress import quiet_libraries
 from bustle.sweep.config import Configs
-from bustle.tasks.ensemble import Ensemble
-from bustle.tasks.group.people import detector_of
-from bustle.tasks.group.scorer import GroupScorer
+from bustle.tasks.recipe import Recipe
 from bustle.training.hardware import choose_device
 
-_CHANGEABLE = ("alarm", "detector", "machine")
+_CHANGEABLE = ("normal", "machine.device", *(f"alarm.{field.name}" for field in fields(AlarmRule)))
 _LIKE_A_CLIP = 3  # Times the usual length of the run's clips.
 
 
 class Model:
-    """`overrides` may change `alarm.*`, `detector` and `machine.device`."""
+    """A run's model. `overrides` may change `normal`, `alarm.*`, `machine.device` and a group run's `detector`."""
 
     def __init__(
         self, run: str | os.PathLike[str], *overrides: str, config_dir: str | os.PathLike[str] | None = None
     ) -> None:
-        self.run = finished(Run(Path(run).expanduser().absolute()))
+        self.run = Run(Path(run).expanduser().absolute())
         configs = Configs(Path(config_dir).expanduser().absolute() if config_dir else None)
+        stored = StoredModel.of(self.run, configs.tasks(), configs.trusted_targets())
+        self.task, self._weights = stored.task, stored.weights
         keys = [key.lstrip("+") for key in configs.parse(overrides)]
-        for key in (key for key in keys if key.partition(".")[0] not in _CHANGEABLE):
-            raise unknown("option of a finished run", key, ["detector", "machine.device", "alarm.threshold"])
-        asked = configs.recipe(["task=group", *overrides])
-        people: Detector | None = None
-        if asked.detector and any(key.startswith("detector") for key in keys):
-            people = detector_of(asked.detector)
-        device, trusted = choose_device(asked.machine.device), configs.trusted_targets()
+        own = {key.partition(".")[0] for key in keys} & set(self.task.scorer_options)
+        for key in (key for key in keys if key not in _CHANGEABLE and key.partition(".")[0] not in own):
+            raise unknown("option of this finished run", key, [*_CHANGEABLE, *self.task.scorer_options])
+        asked = configs.recipe([f"task={self.task.name}", *overrides]) if overrides else Recipe()
+        device, self.rule = choose_device(asked.machine.device), changed_rule(self.run, asked, keys)
+        options = {name: getattr(asked, name) for name in own}
 
         @cache
         def load(fold: int | None) -> StreamScorer:
             with quiet_libraries():
-                return scorer_of(self.run.folder, trusted, device, fold=fold, people=people)
+                return self.task.alarm_scorer(replace(self._weights, fold=fold), device, self.rule.normal, **options)
 
         self._load, self.scorer = load, load(None)
-        with reading(self.run.folder):
-            self.rule = rule_of(self.run)
-        if not self.scorer.normal:
-            self.rule = replace(self.rule, threshold=0, cool_down_seconds=0)  # There is always some label.
-        changed = [field.name for field in fields(self.rule) if f"alarm.{field.name}" in keys]
-        self.rule = replace(self.rule, **{name: getattr(asked.alarm, name) for name in changed})
+        if not self.scorer.normal:  # There is always some label, unless the user has asked for a surer one.
+            usual = [name for name in ("threshold", "cool_down_seconds") if f"alarm.{name}" not in keys]
+            unset = {name: 0.0 for name in usual if getattr(self.rule, name) == getattr(AlarmRule(), name)}
+            self.rule = replace(self.rule, **unset)  # type: ignore[arg-type]
 
     @property
     def classes(self) -> Sequence[str]:
         return self.scorer.classes
 
+    @property
+    def normal(self) -> list[str] | None:
+        """The classes that raise no alarm. None if nobody has said: then events are labelled stretches, not alarms."""
+        names = [self.classes[index] for index in self.scorer.normal]
+        return names if names or self.rule.normal is not None else None
+
+    def require_alarms(self) -> None:
+        """Refuse to watch a stream, whose every event goes out as an alarm, until it is known what is normal."""
+        if self.normal is None:
+            raise BustleError(
+                f"Which of {', '.join(self.classes)} should raise no alarm? "
+                "Pass normal=NAME or normal=[a,b]; normal=[] reports every class."
+            )
+
     def check(self, path: Path) -> None:
-        """Raises if the detector lacks a file for that video."""
-        if isinstance(self.scorer, GroupScorer):
-            self.scorer.detector.files(path)
+        """Raise if a file that the model needs beside that video is missing."""
+        self.scorer.files_beside(path)
 
     @cached_property
     def _tested(self) -> dict[str, int | None]:
         """The fold that tested each of the run's own videos."""
         rows = zip(self.run.rows("split"), self.run.rows("sources"), strict=True)
-        several = len(weights_in(self.run.folder)) > 1
+        several = len(self._weights.folds) > 1
         return {cut["video"]: int(row["fold"]) if several else None for row, cut in rows if row["split"] == "test"}
 
     def _judging(self, seconds: float, path: Path | None) -> tuple[StreamScorer, bool]:
         """Who judges it, and whether as one clip. One of the run's test clips is judged as it was in the test."""
         scorer = self.scorer
-        if not isinstance(scorer, Ensemble) or seconds > 1.05 * scorer.longest_clip + 0.05:
+        if not scorer.longest_clip or seconds > 1.05 * scorer.longest_clip + 0.05:
             return scorer, False
         if path and (content := content_key(path)) in self._tested:
             return self._load(self._tested[content]), True
-        return scorer, seconds <= _LIKE_A_CLIP * scorer.classifiers[0].model_spec.pace.seconds
+        return scorer, seconds <= _LIKE_A_CLIP * scorer.usual_clip
 
     def predict(
         self,

@@ -1,30 +1,60 @@
 """A run's alarm: its rule in `alarm.json`, and what the rule did on held-out recordings."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, fields, replace
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from bustle.data.cache.entries import content_key
-from bustle.data.manifest import Incident, Sample
+from bustle.data.manifest import NORMAL, Incident, Sample
+from bustle.data.normal import names_in, normal_among, require_an_alarm
 from bustle.evaluation.alarm_curve import Point, threshold_for
 from bustle.evaluation.events import AlarmRule
 from bustle.runs.folder import Run, read_json, write_json
+from bustle.runs.migrations import implied_normal
 from bustle.support.errors import BustleError
+from bustle.support.formats import reading
 from bustle.support.sheets import read_rows, write_rows
+from bustle.tasks.recipe import Recipe
 
 RULE, CURVE, TABLE = "alarm.json", "tables/alarm_curve.csv", "tables/alarms.csv"
 FIGURES = ("n_incidents", "incidents_caught", "false_alarms_per_hour", "delay_seconds", "normal_hours")
 _ROWS_SHOWN = 8
 
 
-def rule_of(run: Run) -> AlarmRule:
+@dataclass(frozen=True)
+class Alarm(AlarmRule):
+    """A run's rule, with the classes that raise no alarm. None if neither their names nor the user said."""
+
+    normal: Sequence[str] | None = None
+
+
+def rule_of(run: Run) -> Alarm:
     stored = read_json(run.folder / RULE)
-    return AlarmRule(**{field.name: stored[field.name] for field in fields(AlarmRule)})
+    normal = names_in(stored["normal"]) if "normal" in stored else implied_normal(run)
+    return Alarm(**{field.name: stored[field.name] for field in fields(AlarmRule)}, normal=normal)
 
 
-def write_rule(folder: Path, rule: AlarmRule, rate: float | None = None) -> None:
+def changed_rule(run: Run, asked: Recipe, keys: Collection[str], other_labels: Sequence[str] = ()) -> Alarm:
+    """The run's rule, with those of `asked`'s `alarm.*` and `normal` that the user has set.
+
+    `normal` may name the run's classes, and `other_labels`.
+    """
+    with reading(run.folder):
+        rule = rule_of(run)
+    rule = replace(rule, **{name: value for name, value in vars(asked.alarm).items() if f"alarm.{name}" in keys})
+    if asked.normal is None:
+        return rule
+    names = list(dict.fromkeys([*run.classes, *(rule.normal or []), *other_labels]))
+    normal = normal_among(names, asked.normal)
+    if run.record.get("samples") or (run.folder / "recordings.csv").exists():  # Unlisted time is always normal.
+        normal = list(dict.fromkeys([NORMAL, *normal]))
+    require_an_alarm(run.classes, normal)
+    return replace(rule, normal=normal)
+
+
+def write_rule(folder: Path, rule: Alarm, rate: float | None = None) -> None:
     write_json(folder / RULE, asdict(rule) | {"false_alarms_per_hour": rate})
 
 
@@ -81,7 +111,7 @@ def _write_table(folder: Path, points: Sequence[Point], chosen: float) -> None:
     write_rows(folder / TABLE, list(rows[chosen]), rows.values())
 
 
-def settle(folder: Path, points: Sequence[Point], rule: AlarmRule, rate: float | None) -> dict[str, Any]:
+def settle(folder: Path, points: Sequence[Point], rule: Alarm, rate: float | None) -> dict[str, Any]:
     """Store the rule, with the threshold for `rate` if one is wanted. Gives the test figures at that threshold."""
     rule = replace(rule, threshold=threshold_for(rate, points)) if rate else rule
     write_rule(folder, rule, rate)

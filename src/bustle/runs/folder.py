@@ -1,6 +1,5 @@
 """A run folder: the names of its files, and reading it back. `docs/runs.md` describes the format."""
 
-import json
 import os
 import re
 from functools import cached_property
@@ -11,8 +10,8 @@ import numpy as np
 
 from bustle.evaluation.predictions import Predictions
 from bustle.support.errors import BustleError
-from bustle.support.files import write_text
-from bustle.support.formats import FORMATS, reading, require_format
+from bustle.support.formats import FORMATS, read_json, reading, require_format
+from bustle.support.formats import write_json as write_json
 from bustle.support.sheets import read_rows
 
 RUN_FORMAT = FORMATS["run"]
@@ -21,15 +20,6 @@ SCORE_PREFIX = "score_"
 _SETTINGS = ("config.yaml", "metrics.json", "alarm.json")
 _FOLDERS = ("weights", "tables", "gallery", "figures", "evaluations")
 _FOLDERS_OF_LIBRARIES = ("checkpoints", "logs", "wandb")
-
-
-def write_json(path: Path, content: object) -> None:
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    with reading(path):
-        return json.loads(path.read_text(encoding="utf-8"))
 
 
 def inside(folder: Path, name: str | Path) -> Path:

@@ -13,7 +13,6 @@ from bustle.data.manifest import Manifest
 from bustle.data.splits.clips import Split
 from bustle.evaluation.metrics import per_class, summarise
 from bustle.evaluation.predictions import Predictions
-from bustle.evaluation.tsne import tsne
 from bustle.runs.folder import SCORE_PREFIX, write_json
 from bustle.support.sheets import write_rows
 
@@ -88,14 +87,3 @@ def write_scores(
     by_class = per_class(predictions, classes)
     write_rows(folder / "classes.csv", list(by_class[0]), by_class)
     write_json(folder / "metrics.json", summarise(predictions, classes, scene_seen) | dict(facts))
-
-
-def write_embedding(folder: Path, clips: Sequence[Clip], features: np.ndarray | None, seed: int) -> None:
-    """Write the t-SNE of the last layer's input."""
-    if features is None or len(features) < 4 or features.shape[1] < 2 or not np.ptp(features, axis=0).any():
-        return
-    rows = (
-        {"id": clip.sample.id, "label": clip.sample.label, "x": round(x, 3), "y": round(y, 3)}
-        for clip, (x, y) in zip(clips, tsne(features, seed).tolist(), strict=True)
-    )
-    write_rows(folder / "embedding.csv", ["id", "label", "x", "y"], rows)

@@ -7,12 +7,14 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from bustle.runs.folder import RECORD, Run, write_json
+from bustle.runs.identity import Ingredients
 from bustle.support.errors import BustleError
 from bustle.support.files import partials_of
 from bustle.support.locks import locked_folder
 from bustle.support.progress import say
+from bustle.tasks.job import WORK
 
-EARLIER, WORK = "earlier", "checkpoints"
+EARLIER = "earlier"
 RUN_ENTRIES = (
     *("config.yaml", "split.csv", "sources.csv", "skipped.csv", "predictions.csv", "classes.csv", "history.csv"),
     *("embedding.csv", "recordings.csv", "alarm.json", "tables"),
@@ -81,8 +83,8 @@ class Store:
                 if (run := Run(record.parent)).finished:
                     self._finished[run.record["identity"]] = run
 
-    def claim(self, folder: Path, identity: str) -> bool:
-        """Make `folder` this run's. True if its results are already there."""
+    def claim(self, folder: Path, identity: str, ingredients: Ingredients | None = None) -> bool:
+        """Make `folder` this run's. True if its results are already there. `ingredients` tell what has changed."""
         require_ours(folder, RECORD, RUN_ENTRIES)
         if (folder / RECORD).exists():
             present = Run(folder)
@@ -93,21 +95,25 @@ class Store:
                 if "files" not in present.record:  # It resumes. Else it is half a copy, or has lost a file.
                     return False
             else:
-                self._make_way(present)
-        if twin := self._finished.get(identity):
-            _copy(twin, folder)
-        return twin is not None
+                differs = ingredients and present.record["identity"] != identity
+                changes = (
+                    ingredients.changes_since(present.record.get("ingredients")) if ingredients and differs else ""
+                )
+                self._make_way(present, changes and f": {changes}")
+        if same := self._finished.get(identity):
+            _copy(same, folder)
+        return same is not None
 
-    def _make_way(self, present: Run) -> None:
+    def _make_way(self, present: Run, why: str) -> None:
         if present.folder == self._out and present.finished and not self._fresh:
             raise BustleError(
-                f"{self._out} holds a run with other settings or data. "
+                f"{self._out} holds a run with other settings or data{why}. "
                 f"Choose another --out, or pass --fresh to move that run into {self._out / EARLIER}."
             )
         with working_in(present.folder):
-            self._set_aside(present)
+            self._set_aside(present, why)
 
-    def _set_aside(self, run: Run) -> None:
+    def _set_aside(self, run: Run, why: str) -> None:
         stem = f"{run.folder.name[:200]}-{run.record['identity'][:8]}"
         places = (self._out / EARLIER / f"{stem}-{number}" for number in itertools.count(1))
         place = next(place for place in places if not place.exists())
@@ -115,7 +121,7 @@ class Store:
         for name in RUN_ENTRIES:
             if (run.folder / name).exists():
                 (run.folder / name).rename(place / name)
-        say(f"Moved the earlier run in {run.folder} to {place}.")
+        say(f"Moved the earlier run in {run.folder} to {place}{why}.")
         if run.record["identity"] in self._finished and (moved := Run(place)).finished:
             self._finished[run.record["identity"]] = moved
 

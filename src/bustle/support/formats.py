@@ -1,12 +1,16 @@
 """The versions of the files that Bustle writes, and reading such files when anyone may have made them."""
 
 import csv
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import yaml
 
 from bustle.support.errors import BustleError
+from bustle.support.files import write_text
 
 # Raising one takes a reader for the old version, and a new folder in tests/formats/.
 FORMATS = {"run": 1, "split": 1, "table": 1, "weights": 1}
@@ -30,3 +34,12 @@ def reading(what: object, *more_damage: type[Exception]) -> Iterator[None]:
     except damage as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).strip().partition("\n")[0]
         raise BustleError(f"{what} is damaged: {cause.rstrip('.:')}.") from error
+
+
+def write_json(path: Path, content: object) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    with reading(path):
+        return json.loads(path.read_text(encoding="utf-8"))

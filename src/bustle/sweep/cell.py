@@ -31,6 +31,7 @@ def _start_record(job: Job) -> dict[str, Any]:
         "bustle": __version__,
         "identity": job.identity,
         "finished": False,
+        "ingredients": job.ingredients and vars(job.ingredients),
         "name": job.cell.name if job.cell.axes else job.folder.name,
         "group": job.group,
         "axes": dict(job.cell.axes),
@@ -81,7 +82,8 @@ def run_job(job: Job, publish: Publish) -> str:
             record = _start_record(job)
             if failed := [stream for stream in job.streams if not is_finished(stream.folder)]:
                 raise BustleError(f"Its {failed[0].cell.recipe.modality} stream failed.")
-            finish(job.folder, record | execute(job), publish)
+            more = execute(job)
+            finish(job.folder, record | more | {"notes": [*record["notes"], *more.get("notes", [])]}, publish)
         if time.monotonic() - start > _WORTH_COLLECTING:
             gc.collect()  # Lightning's cycles would keep the network and its optimiser through the next cells.
         return f"{_headline(job)} in {duration(time.monotonic() - start)}"

@@ -18,9 +18,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from bustle.support.code_key import targets_in
 from bustle.support.errors import BustleError, unknown
-from bustle.tasks.recipe import Recipe, recipe_from
-from bustle.training.code_key import targets_in
+from bustle.tasks.lookup import recipe_from
+from bustle.tasks.recipe import Recipe
 from bustle.training.groups import TRAINING_GROUPS
 from bustle.training.settings import Spec
 
@@ -125,6 +126,12 @@ class Configs:
 
     def spec(self, group: str, option: str) -> Spec:
         return self._plain([f"{group}={option}"])[group]
+
+    def tasks(self) -> dict[str, Spec]:
+        """Each task's `_target_` and options, by name."""
+        files = [file for folder in (shipped("conf"), self.config_dir) if folder for file in folder.glob("task/*.yaml")]
+        contents = {file.stem: yaml.safe_load(file.read_bytes()) or {} for file in files}
+        return {name: content.get("task") or content for name, content in contents.items()}
 
     def trusted_targets(self) -> set[str]:
         """All the code that a config here names, in the groups that weights need."""

@@ -23,6 +23,12 @@ class Cell:
     streams: Sequence["Cell"] = ()  # For two-stream: the RGB and the flow cell that it fuses.
 
     @property
+    def asked(self) -> list[str]:
+        """The keys that the user set."""
+        keys = (override.partition("=")[0].lstrip("+~") for override in self.overrides)
+        return [key for key in keys if key not in {"protocol", "detector"}]
+
+    @property
     def name(self) -> str:
         """Safe as a folder name on any system, and different for different axes."""
         text = ",".join(f"{key}={value}" for key, value in self.axes.items()) or "run"

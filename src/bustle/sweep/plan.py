@@ -1,30 +1,43 @@
-"""Turning a grid into jobs: each with its recipe, its clips, its split, its folder and its identity."""
+"""Turning a grid's cells into jobs: each with its samples, its split and its identity."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bustle.data.cache.entries import content_key, key_of
 from bustle.data.cache.ingest import Ingest, Spread
 from bustle.data.manifest import Manifest
+from bustle.data.normal import described
 from bustle.data.recordings import readable
 from bustle.data.splits.clips import Split
-from bustle.runs.dataset import Dataset, report_skipped, require_classes
-from bustle.runs.recorded import Recorded, key_of_recordings
+from bustle.runs.identity import Ingredients
 from bustle.support.downloads import KINETICS_X3D_M
 from bustle.support.errors import BustleError
+from bustle.support.progress import say
 from bustle.sweep.grid import Cell
-from bustle.training.code_key import code_key
+from bustle.sweep.options import require_effects
+from bustle.tasks.base import Task
+from bustle.tasks.dataset import Dataset, report_skipped, require_classes
+from bustle.tasks.job import TrainingJob
+from bustle.tasks.lookup import task_of
+from bustle.tasks.recordings import key_of_recordings
+
+BeforeDecoding = Callable[[Sequence[Cell], Manifest], None]
 
 
 @dataclass(frozen=True)
 class Job:
+    """A cell that is ready to run."""
+
     cell: Cell
     manifest: Manifest
     split: Split
     identity: str  # Equal for any two jobs that would give the same result.
+    normal: Sequence[str] | None = None  # The classes that raise no alarm.
+    ingredients: Ingredients | None = None  # Of the identity. Two-stream has those of its streams.
     pretrained: Path | None = None
     streams: Sequence["Job"] = ()
     folder: Path = field(default_factory=Path)
@@ -33,6 +46,21 @@ class Job:
     @property
     def overrides(self) -> Sequence[str]:
         return self.cell.overrides
+
+    @property
+    def task(self) -> Task[Any]:
+        return task_of(self.cell.recipe)
+
+    @property
+    def training(self) -> TrainingJob[Any]:
+        """What its task is handed."""
+        return TrainingJob(self.cell.recipe, self.manifest, self.split, self.folder, self.normal, self.pretrained)
+
+    @property
+    def cache_key(self) -> tuple[object, ...]:
+        """Equal for jobs that mostly need the same cache entries."""
+        recipe = self.cell.recipe
+        return id(self.split.clips), recipe.task, recipe.clip, recipe.modality, str(recipe.encoder)
 
 
 def _pretrained_file(name: str | None) -> Path | None:
@@ -43,55 +71,52 @@ def _pretrained_file(name: str | None) -> Path | None:
     return KINETICS_X3D_M.fetch()
 
 
-def _job(cell: Cell, dataset: Dataset | Recorded) -> Job:
-    manifest, split, split_key = dataset.for_recipe(cell.recipe).split_for(cell.recipe)
+def _job(cell: Cell, dataset: Dataset) -> Job:
+    recipe, task = cell.recipe, task_of(cell.recipe)
+    samples = task.split(recipe, dataset)
+    manifest, split, normal = samples.manifest, samples.split, task.normal_classes(recipe, samples.manifest)
     if streams := [_job(stream, dataset) for stream in cell.streams]:
-        return Job(cell, manifest, split, key_of([stream.identity for stream in streams]), streams=streams)
-    pretrained = _pretrained_file(cell.recipe.pretrained)
-    settings = asdict(cell.recipe) | {"pretrained": pretrained and content_key(pretrained)}
-    if cell.recipe.group:
-        from bustle.tasks.group.people import People
-
-        people = People.of(cell.recipe, manifest.classes)
-        # The detector counts by what it found: crops are in the split already.
-        settings["detector"] = None if manifest.crops else [people.key(clip) for clip in split.clips]
-    for irrelevant in ("data", "machine", "logger", "wandb"):
-        del settings[irrelevant]
-    return Job(
-        cell,
-        manifest,
-        split,
-        key_of(settings, code_key(settings), split_key, key_of_recordings(manifest.watched)),
-        pretrained,
-    )
+        return Job(cell, manifest, split, key_of([stream.identity for stream in streams]), normal, streams=streams)
+    pretrained = _pretrained_file(recipe.pretrained)
+    settings = recipe.result_settings() | {"pretrained": pretrained and content_key(pretrained), "normal": normal}
+    del settings["data"]  # It counts by the samples that it gives.
+    data = key_of(samples.key, key_of_recordings(manifest.watched))
+    ingredients = Ingredients.of(settings | task.identity(recipe, samples), task.training_code, data)
+    return Job(cell, manifest, split, ingredients.identity, normal, ingredients, pretrained)
 
 
-def plan(
-    cells: Sequence[Cell], before_decoding: Callable[[Sequence[Cell], Manifest], None], spread: Spread | None = None
-) -> list[Job]:
+def _opened(cells: Sequence[Cell], listed: Manifest, before: BeforeDecoding, spread: Spread | None) -> Dataset:
+    """The dataset that those cells share, less what does not decode. Clips get the frames that any of them needs."""
+    where = cells[0].source.path or cells[0].source.name
+    if listed.recordings:
+        report_skipped((manifest := readable(listed)).skipped)
+        if not manifest.samples:
+            raise BustleError(f"{where}: no recording is readable.")
+        return Dataset(where, manifest, before_decoding=partial(before, cells))
+    require_classes(listed, where)
+    formats = {form for cell in cells for form in task_of(cell.recipe).clip_formats(cell.recipe, listed)}
+    ingest = Ingest(listed, list(formats))
+    if len(ingest.missing) > len(listed.samples) / 2:
+        before(cells, listed)
+    manifest, clips = ingest.run(spread)
+    report_skipped(manifest.skipped)
+    return Dataset(where, manifest, clips)
+
+
+def plan(cells: Sequence[Cell], before_decoding: BeforeDecoding, spread: Spread | None = None) -> list[Job]:
     """Read each dataset, cache its frames and split it. All bad input shows here, before any training."""
 
     def dataset_of(cell: Cell) -> str:
-        return key_of(cell.source.name, cell.recipe.data)
+        return key_of(cell.source.name, cell.recipe.data, cell.recipe.normal)
 
     users = defaultdict(list)
     for cell in cells:
         users[dataset_of(cell)].append(cell)
-    manifests = {key: cell.source.read(cell.recipe.data) for key, (cell, *_) in users.items()}
-    datasets: dict[str, Dataset | Recorded] = {}
-    for key, manifest in manifests.items():
-        source = users[key][0].source
-        if manifest.recordings:
-            report_skipped((manifest := readable(manifest)).skipped)
-            datasets[key] = Recorded(source.path or source.name, manifest, partial(before_decoding, users[key]))
-            continue
-        require_classes(manifest, source.path)
-        ingest = Ingest(
-            manifest, list({cell.recipe.clip for cell in users[key] if manifest.crops or not cell.recipe.group})
-        )
-        if len(ingest.missing) > len(manifest.samples) / 2:
-            before_decoding(users[key], manifest)
-        manifest, clips = ingest.run(spread)
-        report_skipped(manifest.skipped)
-        datasets[key] = Dataset(source.path or source.name, manifest, clips)
+    listed = {key: cell.source.read(cell.recipe.data, cell.recipe.normal) for key, (cell, *_) in users.items()}
+    pairs = [(cell, listed[dataset_of(cell)]) for cell in cells]
+    require_effects(pairs)
+    alarms = [described(own.classes, task_of(c.recipe).normal_classes(c.recipe, own)) for c, own in pairs]
+    for line in dict.fromkeys(alarms):
+        say(line)
+    datasets = {key: _opened(users[key], manifest, before_decoding, spread) for key, manifest in listed.items()}
     return [_job(cell, datasets[dataset_of(cell)]) for cell in cells]

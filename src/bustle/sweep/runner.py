@@ -34,11 +34,7 @@ class Outcome:
 
 
 def _one_for_each_cache(jobs: Sequence[Job]) -> list[Job]:
-    alike = {
-        (job.manifest.name, recipe.clip, recipe.modality, str(recipe.encoder), recipe.people, id(job.split.clips)): job
-        for job in jobs
-        for recipe in [job.cell.recipe]
-    }
+    alike = {job.cache_key: job for job in jobs}
     return list(alike.values())
 
 
@@ -87,7 +83,7 @@ class Sweep:
     def run(self, jobs: Sequence[Job], store: Store, publish: Publish) -> list[Outcome]:
         """`jobs` have their folders."""
         streams = {stream.folder: stream for job in jobs for stream in job.streams or [job]}
-        to_train = [job for job in streams.values() if not store.claim(job.folder, job.identity)]
+        to_train = [job for job in streams.values() if not store.claim(job.folder, job.identity, job.ingredients)]
         retrained = {job.folder for job in to_train}
         to_fuse = [
             job

@@ -1,5 +1,6 @@
 """From `--data` paths and `data=` names to the datasets that a sweep runs on."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -10,6 +11,7 @@ from hydra.errors import HydraException
 from hydra.utils import instantiate
 
 from bustle.data.manifest import Adapter, Manifest, require_samples
+from bustle.data.normal import without_normal_incidents
 from bustle.support.errors import BustleError
 from bustle.support.files import subfolders
 from bustle.sweep.config import Configs, shipped
@@ -30,13 +32,15 @@ class Source:
     layout: str  # The `data=` option.
     path: Path | None = None
 
-    def read(self, spec: Spec) -> Manifest:
+    def read(self, spec: Spec, normal: Sequence[str] | None = None) -> Manifest:
+        """The dataset, in which no incident has a `normal` label."""
         try:
-            manifest = instantiate(spec).read(self.path)
+            read = instantiate(spec).read
+            manifest = read(self.path, **({"normal": normal} if "normal" in inspect.signature(read).parameters else {}))
         except HydraException as error:
             raise BustleError(f"data={self.layout}: {error.__cause__ or error}") from error
         require_samples(manifest, self.path)
-        return replace(manifest, name=self.name)
+        return replace(without_normal_incidents(manifest, normal), name=self.name)
 
 
 class Finder:

@@ -22,6 +22,7 @@ class Ensemble(StreamScorer):
         self.heads = [place(one.model_spec.head(one.network), device).eval() for one in classifiers]
         self._to_inputs = [one.model_spec.to_input() for one in classifiers]
         self.native_fps, self.longest_clip = model_spec.pace.fps, model_spec.pace.longest_seconds
+        self.usual_clip = model_spec.pace.seconds
         self.fps = model_spec.clip.fps or model_spec.pace.fps
 
     @torch.no_grad()

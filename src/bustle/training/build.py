@@ -7,12 +7,10 @@ from pathlib import Path
 import torch
 
 from bustle.data.augment import Pipeline
-from bustle.data.cache.features import CachedFeatures
 from bustle.data.datamodule import ClipDataModule
 from bustle.data.datasets import CachedClips, Labelled
 from bustle.data.samplers import ALONE, Share
 from bustle.support.errors import BustleError
-from bustle.tasks.group.model_spec import Bags
 from bustle.training.classifier import Classifier
 from bustle.training.hardware import Machine, place, suit
 from bustle.training.model_spec import ModelSpec
@@ -76,7 +74,7 @@ def build(
     network = classifier.network
     if pretrained:
         load_pretrained(network, pretrained)
-    if isinstance(train, CachedFeatures | Bags) and callable(adapt := getattr(network, "adapt", None)):
+    if hasattr(train, "features") and callable(adapt := getattr(network, "adapt", None)):
         adapt(train.features)
     steps = settings.train.epochs * (len(train) // settings.train.batch)
     machine = suit(settings.machine, network, example, settings.train.batch, steps)

@@ -9,9 +9,9 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from bustle.data.cache.entries import content_key, entry_path, key_of
+from bustle.support.code_key import code_key
 from bustle.support.files import atomic
 from bustle.training.building import SizedBy, build
-from bustle.training.code_key import code_key
 from bustle.training.settings import Spec
 
 

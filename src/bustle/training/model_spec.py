@@ -1,8 +1,10 @@
-"""One label a clip: what the network is given."""
+"""A classifier's specification: its classes, network, loss, and what the network is given."""
 
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 from torch import Tensor, nn
 
@@ -11,11 +13,13 @@ from bustle.data.cache.flow import fill_flow
 from bustle.data.cache.ingest import Clip
 from bustle.data.datasets import CachedClips, Labelled
 from bustle.data.preprocessing import ClipFormat
-from bustle.data.transforms import ToNetworkInput
+from bustle.data.transforms import MEAN_AND_STD, ToNetworkInput
+from bustle.support.files import copy_file
 from bustle.support.timeline import DEFAULT_FPS
 from bustle.training.building import build
 from bustle.training.encoder import FrozenEncoder
 from bustle.training.settings import Spec
+from bustle.training.weights import ENCODER_FILE
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,33 @@ class ModelSpec:
     loss: Spec
     encoder: FrozenEncoder | None = None  # If given, the network sees its features instead of the clip.
     pace: Pace = Pace()
+
+    in_bags: ClassVar[bool] = False  # Whether a sample is a bag of several inputs.
+
+    @classmethod
+    def of(cls, recipe: Any, classes: Sequence[str], clips: Sequence[Clip] = (), **more: Any) -> Self:
+        """For training on those clips. It fetches a frozen encoder's weights."""
+        encoder = FrozenEncoder.fetch(recipe.encoder) if recipe.encoder else None
+        pace = Pace.of(clips) if clips else Pace()
+        return cls(list(classes), recipe.modality, recipe.clip, recipe.model, recipe.loss, encoder, pace, **more)
+
+    @classmethod
+    def from_header(cls, header: dict[str, Any], folder: Path, **more: Any) -> Self:
+        """From the checked header of a weights file in that folder."""
+        encoder = FrozenEncoder(header["encoder"], folder / ENCODER_FILE) if header["encoder"] else None
+        form, pace = ClipFormat(**header["clip"]), Pace(**header["pace"])
+        return cls(header["classes"], header["modality"], form, header["model"], header["loss"], encoder, pace, **more)
+
+    def header(self, folder: Path) -> dict[str, Any]:
+        """What a weights file in that folder stores of it. The files that it needs are copied there."""
+        if not self.encoder:
+            return asdict(self) | {"mean_and_std": MEAN_AND_STD[self.modality]}
+        copy_file(self.encoder.weights, folder / ENCODER_FILE)
+        return asdict(self) | {"encoder": self.encoder.spec}
+
+    def about_window(self) -> dict[str, Any]:
+        """What an ONNX file should say of how its window is cut, besides the preprocessing."""
+        return {}
 
     def fill_cache(self, clips: Sequence[Clip], device: str) -> None:
         """The stages after the frames."""

@@ -10,14 +10,14 @@ from torch import Tensor, nn
 from bustle.bench.suites.models import CLASSES
 from bustle.models.depthwise import DepthwiseConv3d
 from bustle.tasks.recipe import Recipe
-from bustle.training.classifier import model_spec_for
+from bustle.training.model_spec import ModelSpec
 from bustle.training.optimization import make_optimizer
 from bustle.training.step import TrainingStep
 
 
 def training_step(recipe: Recipe, batch: int) -> TrainingStep:
     torch.manual_seed(0)
-    return TrainingStep(model_spec_for(recipe, CLASSES), recipe.train, recipe.machine, batch)
+    return TrainingStep(ModelSpec.of(recipe, CLASSES), recipe.train, recipe.machine, batch)
 
 
 def stock(network: nn.Module, layout: torch.memory_format = torch.contiguous_format) -> nn.Module:

@@ -17,7 +17,8 @@ from bustle.data.transforms import CHANNELS, pytorchvideo_transforms
 from bustle.support.parallel import cores, thread_map
 from bustle.tasks.recipe import Recipe
 from bustle.training import optimization
-from bustle.training.classifier import Classifier, model_spec_for
+from bustle.training.classifier import Classifier
+from bustle.training.model_spec import ModelSpec
 
 Videos = Sequence[tuple[Path, int]]  # Each with its label.
 
@@ -81,7 +82,7 @@ def _rgb(videos: Videos, recipe: Recipe, training: bool) -> Dataset[Any]:
 class _Module(LightningModule):
     def __init__(self, recipe: Recipe, classes: Sequence[str]) -> None:
         super().__init__()
-        classifier = Classifier(model_spec_for(recipe, classes), (CHANNELS[recipe.modality], *recipe.clip.shape))
+        classifier = Classifier(ModelSpec.of(recipe, classes), (CHANNELS[recipe.modality], *recipe.clip.shape))
         self.network, self.loss, self._settings = stock(classifier.network), classifier.loss, recipe.train
 
     def configure_optimizers(self) -> Any:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from bustle.models import cells
 from bustle.support.parallel import cores, one_torch_thread
 from bustle.tasks.anomaly.detector import Detector
 from bustle.tasks.anomaly.learn import learn
+from bustle.tasks.anomaly.settings import AnomalyRecipe
 
 Flow = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _CLIPS = 6
@@ -96,7 +98,7 @@ def plain_loop(detector: Detector, path: Path, flow: Flow) -> np.ndarray:
 def _video_to_scores(setting: Setting) -> Iterator[Row]:
     paths, cv2 = setting.videos(_CLIPS + 2, 30), peer("cv2")
     samples = [recording(path.name, path, end=len(video.survey(path))) for path in paths[:2]]
-    detector, _ = learn(setting.configs.recipe(["task=anomaly"]), samples[:1], samples[-1:], "cpu")
+    detector, _ = learn(cast(AnomalyRecipe, setting.configs.recipe(["task=anomaly"])), samples[:1], samples[-1:], "cpu")
     paths = paths[2:] or paths
     frames = sum(len(video.survey(path)) for path in paths)
 

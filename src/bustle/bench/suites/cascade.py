@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from bustle.data.manifest import recording
 from bustle.evaluation.scoring import ScoringOptions
 from bustle.support.parallel import one_torch_thread
 from bustle.tasks.anomaly.learn import learn
+from bustle.tasks.anomaly.settings import AnomalyRecipe
 from bustle.training.hardware import choose_device
 
 _SHAPE, _DISTINCT, _MOST_FRAMES, _MOST_SECONDS = (1080, 1920), 48, 9000, 6
@@ -36,7 +38,9 @@ def run(setting: Setting) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         video.write(path := Path(scratch, "large.mp4"), pictures, fps=25, quick=True)
         normal = [recording(path.name, path, end=len(pictures))]
-        detector, _ = learn(setting.configs.recipe(overrides), normal, normal, choose_device("cuda"))
+        detector, _ = learn(
+            cast(AnomalyRecipe, setting.configs.recipe(overrides)), normal, normal, choose_device("cuda")
+        )
         decoded = list(video.decode(path))
 
     def frames(seconds: float) -> Iterator[video.Frame]:

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,6 @@ from bustle.inference.predict import Summary
 from bustle.people.spans import Follower
 from bustle.people.yolo import Yolo
 from bustle.runs.folder import Run
-from bustle.runs.models import load_classifiers
 from bustle.runs.store import Store, exclusive
 from bustle.support.errors import BustleError
 from bustle.support.files import cache_root
@@ -24,7 +24,9 @@ from bustle.sweep.grid import expand
 from bustle.sweep.runner import Sweep, placed
 from bustle.sweep.sources import Finder
 from bustle.tasks.group.scorer import GroupScorer, clip_label, vote
+from bustle.tasks.group.task import GroupTask
 from bustle.training.hardware import choose_device
+from bustle.training.weights import Weights
 from bustle.video import decode
 
 _FOLDS, _MOST_CLIPS = 5, 60
@@ -76,8 +78,9 @@ def run(setting: Setting) -> Iterator[Row]:
     unseen = {row["scene"] for row in paper.rows("split") if row["split"] == "test"}
     rows = [row for row in default.rows("split") if row["scene"] in unseen]
     rows = [rows[index] for index in np.unique(np.linspace(0, len(rows) - 1, _MOST_CLIPS).astype(int))]
-    plain = GroupScorer(load_classifiers(paper, trusted)[0], device)
-    folds = {fold: GroupScorer(members, device) for fold, members in load_classifiers(default, trusted).items()}
+    task, weights = GroupTask("group"), Weights(default.folder, trusted)
+    plain = GroupScorer(task.classifiers(Weights(paper.folder, trusted)), device)
+    folds = {fold: task.scorer(replace(weights, fold=fold), device) for fold in weights.folds}
     if not isinstance(ours := plain.model_spec.people.finder.detector, Yolo):
         raise BustleError("The groups benchmark needs detector=yolo.")
     theirs = Yolo(str(ours.path), threads=cores())

@@ -8,9 +8,9 @@ import torch
 
 from bustle.bench.common import Row, Setting, seconds
 from bustle.tasks.recipe import STREAMS, Recipe
-from bustle.training.classifier import model_spec_for
 from bustle.training.cost import cost_of
 from bustle.training.hardware import choose_device
+from bustle.training.model_spec import ModelSpec
 from bustle.training.step import TrainingStep
 
 MODELS = ("aim", "i3d", "x3d", "cnn3d")
@@ -44,7 +44,7 @@ def _measure(setting: Setting, model: str, modality: str) -> Row:
     on_cpu = choose_device() == "cpu"
     batch = 2 if on_cpu else recipe.train.batch
     torch.manual_seed(0)
-    step = TrainingStep(model_spec_for(recipe, CLASSES), recipe.train, recipe.machine, batch)
+    step = TrainingStep(ModelSpec.of(recipe, CLASSES), recipe.train, recipe.machine, batch)
     size = cost_of(step.classifier.network, step.example[:1].to(step.machine.device))
     gap, losses = _gap_from_plain(step), []
     taken = seconds(lambda: losses.append(step()), 1 if on_cpu else 10)

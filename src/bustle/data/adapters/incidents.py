@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from bustle.data.manifest import NORMAL, Incident, Manifest, SheetRow, gist, of_recordings, recording, spellings
-from bustle.data.normal import normal_among
+from bustle.data.manifest import Incident, Manifest, SheetRow, gist, of_recordings, recording, spellings
+from bustle.data.normal import Decided, labels_without_alarm
 from bustle.data.recordings import timeline_of, unreadable_among
 from bustle.data.sheets.columns import TIMES, Sheet, quoted, read_sheet
 from bustle.data.sheets.contents import like_labels
@@ -48,13 +48,13 @@ def _require_columns(sheet: Sheet) -> None:
 def _normal_labels(sheet: Sheet, labels: Sequence[str], asked: Sequence[str] | None) -> list[str]:
     """The labels that mark no incident. `normal` is always one, whatever is asked."""
     denials = [label for label in labels if gist(label) in _NO]
-    if asked is None and denials and {gist(label) for label in labels} <= _NO | _YES:
+    calm, unasked = labels_without_alarm(labels, asked), asked is None or isinstance(asked, Decided)
+    if unasked and denials and not {*denials} & {*calm} and {gist(label) for label in labels} <= _NO | _YES:
         raise sheet.table.refusal(
             f"its labels only say yes or no. Pass normal={denials[0]} if '{denials[0]}' marks no incident, "
             "or else normal=[]."
         )
-    chosen = normal_among(list(dict.fromkeys([NORMAL, *labels])), asked)
-    return [label for label in labels if label in chosen or gist(label) == NORMAL]
+    return calm
 
 
 def _rows(

@@ -13,8 +13,8 @@ from PIL import Image
 from bustle.report.figures.plot import Panel, Plot
 from bustle.report.tables.measures import samples
 from bustle.runs.folder import Run, read_json
-from bustle.runs.gallery import MISTAKES, OVERLAYS, THUMBNAILS
 from bustle.support.files import subfolders
+from bustle.tasks.clip.gallery import MISTAKES, OVERLAYS, THUMBNAILS
 
 _ALL_UP_TO, _MOST_IN_A_CELL = 10_000, 500
 _HEIGHT = 192

@@ -17,7 +17,7 @@ from bustle.support.parallel import cores, one_torch_thread, thread_map
 from bustle.support.progress import track
 from bustle.tasks.anomaly.detector import Calibration, Detector
 from bustle.tasks.anomaly.sampling import Sampling
-from bustle.tasks.recipe import Recipe
+from bustle.tasks.anomaly.settings import AnomalyRecipe
 from bustle.training.callbacks import CheckMonitors, RequireFiniteLoss
 from bustle.training.optimization import configure
 from bustle.training.settings import TrainingSettings
@@ -106,10 +106,11 @@ class Footage:
         module.to(self._detector.device).eval()
 
 
-def learn(recipe: Recipe, train: Sequence[Sample], held_out: Sequence[Sample], device: str) -> tuple[Detector, int]:
+def learn(
+    recipe: AnomalyRecipe, train: Sequence[Sample], held_out: Sequence[Sample], device: str
+) -> tuple[Detector, int]:
     """The detector, with its threshold from `held_out`; and how many scores that threshold rests on."""
     settings = recipe.anomaly
-    assert settings
     torch.manual_seed(recipe.seed)
     detector = Detector(recipe.model, Sampling.suiting(train, settings), settings.smoothing, device)
     with torch.no_grad():

@@ -1,8 +1,9 @@
 """The `anomaly` settings. `conf/task/anomaly.yaml` explains each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bustle.support.errors import BustleError, require_at_least
+from bustle.tasks.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -20,3 +21,13 @@ class AnomalyTraining:
             require_at_least(f"anomaly.{name}", getattr(self, name), least)
         if not 0 < self.false_alarm_share < 1:
             raise BustleError(f"anomaly.false_alarm_share must lie between 0 and 1, not {self.false_alarm_share}.")
+
+
+@dataclass(frozen=True)
+class AnomalyRecipe(Recipe):
+    anomaly: AnomalyTraining = field(default_factory=AnomalyTraining)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.modality != "rgb":
+            raise BustleError("task=anomaly takes no modality: each of its models measures motion in its own way.")

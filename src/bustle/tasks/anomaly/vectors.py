@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -43,6 +43,9 @@ class VectorModelSpec(ModelSpec):
     """Its samples are single frames. The image's side is `clip.size`."""
 
     sampling: Sampling = field(kw_only=True)
+
+    def header(self, folder: Path) -> dict[str, Any]:
+        return {name: value for name, value in super().header(folder).items() if name != "mean_and_std"}
 
     def describe(self, frames: Tensor, flow: Tensor | None) -> Tensor:
         assert flow is not None

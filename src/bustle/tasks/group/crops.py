@@ -19,6 +19,7 @@ from bustle.data.manifest import Manifest, Sample
 from bustle.people.spans import Span
 from bustle.support.errors import BustleError
 from bustle.tasks.group.people import People
+from bustle.tasks.group.settings import GroupRecipe
 
 if TYPE_CHECKING:
     from bustle.video import Frame
@@ -49,10 +50,9 @@ def _candidates(span: Span) -> list[dict[str, Any]]:
     return sorted(found, key=lambda candidate: -candidate["activity"])
 
 
-def all_crops(
-    clips: Sequence[Clip], scenes: Sequence[str], people: People, *, fps: float | None, still: bool
-) -> list[Sample]:
+def crops_in(recipe: GroupRecipe, classes: Sequence[str], clips: Sequence[Clip], scenes: Sequence[str]) -> list[Sample]:
     """A sample for each group in each span: one frame, or the whole span. Those left out have no label."""
+    people, fps, still = People.of(recipe, classes), recipe.clip.fps, recipe.clip.frames == 1
 
     def entry_of(clip: Clip) -> Path:
         return entry_path("crops", people.key(clip), fps)

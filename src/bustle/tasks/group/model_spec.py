@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -19,9 +19,11 @@ from bustle.data.preprocessing import ClipFormat
 from bustle.models.by_groups import ByGroups
 from bustle.people.spans import Span
 from bustle.support.errors import BustleError
+from bustle.support.files import copy_file
 from bustle.support.parallel import one_torch_thread
 from bustle.tasks.group.people import People
 from bustle.training.model_spec import ModelSpec
+from bustle.training.weights import DETECTOR_FILE
 
 if TYPE_CHECKING:
     from bustle.video import Box, Frame
@@ -74,6 +76,16 @@ class GroupModelSpec(ModelSpec):
 
     people: People = field(kw_only=True)
 
+    def header(self, folder: Path) -> dict[str, Any]:
+        header = super().header(folder)
+        header["people"]["detector"].pop("path", None)
+        if model := self.people.model_file():
+            copy_file(model, folder / DETECTOR_FILE)
+        return header
+
+    def about_window(self) -> dict[str, Any]:
+        return {"people": asdict(self.people.rules), "window": "cropped to one group"}
+
     def features(self, window: Blocks, box_xywh: "Box", encoder: nn.Module) -> np.ndarray:
         return encode_clip(window, self.clip, encoder)
 
@@ -81,6 +93,8 @@ class GroupModelSpec(ModelSpec):
 @dataclass(frozen=True)
 class BagModelSpec(GroupModelSpec):
     """Trained on whole clips. Its encoder is also told the size of each crop."""
+
+    in_bags = True
 
     def features(self, window: Blocks, box_xywh: "Box", encoder: nn.Module) -> np.ndarray:
         return encode_clip(window, self.clip, encoder, box_xywh[2:])
@@ -122,3 +136,6 @@ class BagModelSpec(GroupModelSpec):
 
     def head(self, network: nn.Module) -> nn.Module:
         return network.get_submodule("head")
+
+
+KINDS: dict[str, type[GroupModelSpec]] = {"crop": GroupModelSpec, "clip": BagModelSpec}  # By `group.unit`.

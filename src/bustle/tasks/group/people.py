@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
@@ -11,26 +12,31 @@ from hydra.utils import instantiate
 from bustle.data.cache.detections import CachedDetector
 from bustle.data.cache.entries import key_of
 from bustle.data.cache.ingest import Clip
-from bustle.data.normal import sounds_normal
+from bustle.data.manifest import NORMAL
+from bustle.data.normal import is_among, sounds_normal
 from bustle.people.detector import Detector
 from bustle.people.rules import Rules
+from bustle.support.code_key import code_key
 from bustle.support.downloads import YOLOX_NANO
 from bustle.support.errors import BustleError, unknown
-from bustle.tasks.recipe import Recipe
-from bustle.training.code_key import code_key
+from bustle.tasks.group.settings import GroupRecipe
 from bustle.training.settings import Spec
+from bustle.training.weights import DETECTOR_FILE
 
 
-def _normal_class(wished: str | None, classes: Sequence[str]) -> str:
-    if wished is not None:
-        if wished not in classes:
-            raise unknown("group.normal", wished, classes)
-        return wished
-    likely = [name for name in classes if sounds_normal(name)]
-    if len(likely) != 1:
-        raise BustleError(
-            f"Which of {', '.join(classes)} is the class in which nothing happens? Pass group.normal=NAME."
-        )
+def _bystander_class(recipe: GroupRecipe, classes: Sequence[str]) -> str:
+    """`group.normal`, or else the first normal class."""
+    if (named := recipe.group.normal) is not None:
+        if named not in classes:
+            raise unknown("group.normal", named, classes)
+        if recipe.normal and not is_among(named, [*recipe.normal, NORMAL]):
+            raise BustleError(f"group.normal={named} is the class of bystanders, so normal= must list it.")
+        return named
+    asked = [name for one in recipe.normal or [] for name in classes if is_among(name, [one])]
+    if not (likely := asked or [name for name in classes if sounds_normal(name)]):
+        if recipe.normal:
+            raise unknown("normal class", recipe.normal[0], classes)
+        raise BustleError(f"Which of {', '.join(classes)} is the class in which nothing happens? Pass normal=NAME.")
     return likely[0]
 
 
@@ -52,9 +58,17 @@ class People:
     unit: str  # What training took as a sample: a crop, or a clip.
 
     @classmethod
-    def of(cls, recipe: Recipe, classes: Sequence[str]) -> "People":
-        assert recipe.detector and recipe.people and recipe.group
-        return cls(recipe.detector, recipe.people, _normal_class(recipe.group.normal, classes), recipe.group.unit)
+    def of(cls, recipe: GroupRecipe, classes: Sequence[str]) -> "People":
+        assert recipe.detector
+        return cls(recipe.detector, recipe.people, _bystander_class(recipe, classes), recipe.group.unit)
+
+    @classmethod
+    def from_header(cls, stored: dict[str, Any], folder: Path) -> "People":
+        """The detector's file is the one beside the weights, whatever the header says."""
+        detector = {name: value for name, value in stored["detector"].items() if name != "path"}
+        detector |= {"path": str(file)} if (file := folder / DETECTOR_FILE).exists() else {}
+        detector |= {"from_weights": True} if detector["_target_"].endswith(".HuggingFaceDetector") else {}
+        return cls(detector, Rules(**stored["rules"]), stored["normal"], stored["unit"])
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Without `finder`, whose loaded network cannot be sent to another process."""

@@ -67,6 +67,9 @@ class GroupScorer(Ensemble):
     def detector(self) -> Detector:
         return self._other_detector or self.model_spec.people.finder.detector
 
+    def files_beside(self, video: Path) -> list[Path]:
+        return list(self.detector.files(video))
+
     def inputs(self, window: list[bytes], box_xywh: "Box") -> dict[str, np.ndarray]:
         if self.encoder:
             return {"rgb": self.model_spec.features(window, box_xywh, self.encoder)}

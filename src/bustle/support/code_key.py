@@ -6,13 +6,13 @@ Comments, docstrings, formatting and unrelated definitions do not count, so edit
 
 import ast
 import functools
+import hashlib
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
-
-from bustle.data.cache.entries import key_of
 
 _BUSTLE_HOME = Path(__file__).parents[2]
 _NO_EFFECT_ON_RESULTS = {"bustle.support.errors", "bustle.support.parallel", "bustle.support.progress"}
@@ -27,12 +27,21 @@ def targets_in(spec: Any) -> Iterator[str]:
             yield from targets_in(value)
 
 
-def code_key(spec: Any) -> str:
-    found: dict[tuple[str, str], list[str]] = {}
-    for target in targets_in(spec):
+def code_hashes(targets: Iterable[str], skip: Sequence[str] = ()) -> dict[str, str]:
+    """For each module that those targets reach, a hash of the definitions in use, outside the `skip` packages."""
+    found: dict[tuple[str, str], str] = {}
+    for target in targets:
         if home := _home_of(target.partition(".")[0]):
-            _follow(home, target, found)
-    return key_of(sorted(found.items()))
+            _follow(home, target, found, tuple(f"{name}." for name in (*skip, *_NO_EFFECT_ON_RESULTS)))
+    texts: dict[str, list[str]] = defaultdict(list)
+    for (module, _), text in sorted(found.items()):
+        texts[module] += [text] * bool(text)
+    return {module: hashlib.sha256("".join(own).encode()).hexdigest() for module, own in texts.items() if own}
+
+
+def code_key(spec: Any) -> str:
+    """One hash for all the `_target_`s in a config."""
+    return hashlib.sha256(repr(code_hashes(targets_in(spec))).encode()).hexdigest()[:32]
 
 
 def _home_of(package: str) -> Path | None:
@@ -46,7 +55,7 @@ def _home_of(package: str) -> Path | None:
 
 
 def _file_of(home: Path, module: str) -> Path | None:
-    if module in _NO_EFFECT_ON_RESULTS or (home == _BUSTLE_HOME and not module.startswith("bustle")):
+    if home == _BUSTLE_HOME and not module.startswith("bustle"):
         return None
     base = home.joinpath(*module.split("."))
     return next((file for file in (base / "__init__.py", base.with_suffix(".py")) if file.is_file()), None)
@@ -72,41 +81,48 @@ def _imports(node: ast.AST, package: str) -> Iterator[tuple[str, str]]:
             yield from ((alias.asname or alias.name, f"{module}.{alias.name}") for alias in statement.names)
 
 
+def _is_import(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Import | ast.ImportFrom)
+
+
 def _defines(statement: ast.stmt, name: str) -> bool:
     if isinstance(statement, ast.ClassDef | ast.FunctionDef):
         return statement.name == name
-    return any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(statement)) and (
+    return name in _names(statement) and (
         not isinstance(statement, ast.Assign) or any(name in _names(target) for target in statement.targets)
     )
 
 
+@functools.lru_cache(maxsize=8192)
 def _names(node: ast.AST) -> set[str]:
     return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
 
 
-def _follow(home: Path, dotted: str, found: dict[tuple[str, str], list[str]]) -> None:
+@functools.lru_cache(maxsize=4096)
+def _definition(source: bytes, name: str, module: str, package: str) -> tuple[str, list[str]]:
+    """The text of what defines `name` (with no name, of the whole module), and the dotted paths that it uses."""
+    body = _parse(source)
+    own = [s for s in body if not _is_import(s) and (not name or _defines(s, name))]
+    used = {name, "*"}.union(*map(_names, own))
+    bound = (pair for statement in [*filter(_is_import, body), *own] for pair in _imports(statement, package))
+    imported = [path for alias, path in bound if alias in used or not name]
+    beside = [one for one in sorted(used - {name, "*"}) if any(not _is_import(s) and _defines(s, one) for s in body)]
+    return "\n".join([*map(ast.unparse, own), *imported]), [*imported, *(f"{module}.{one}" for one in beside)]
+
+
+def _follow(home: Path, dotted: str, found: dict[tuple[str, str], str], skip: tuple[str, ...]) -> None:
     """Add the definition at `dotted` (all of it, if it is a module), then what that definition uses."""
+    if f"{dotted}.".startswith(skip) or dotted.rpartition(".")[::2] in found:
+        return
     home = _BUSTLE_HOME if dotted.startswith("bustle.") else home
     module, name = dotted, ""
     while (file := _file_of(home, module)) is None:
-        if "." not in module or module in _NO_EFFECT_ON_RESULTS:
+        if "." not in module:
             return
         module, _, name = module.rpartition(".")
-    name = "" if name == "*" else name
-    if (module, name) in found:
+    if (module, name := "" if name == "*" else name) in found:
         return
-    body = _parse(file.read_bytes())
-    is_import = lambda statement: isinstance(statement, ast.Import | ast.ImportFrom)  # noqa: E731
-    own = [s for s in body if not is_import(s) and (not name or _defines(s, name))]
-    found[module, name] = [ast.unparse(statement) for statement in own]
-
     package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-    used = {name, "*"}.union(*map(_names, own))
-    for statement in [*filter(is_import, body), *own]:
-        for bound, path in _imports(statement, package):
-            if bound in used or not name:
-                found[module, name].append(path)
-                _follow(home, path, found)
-    for other in sorted(used - {name, "*"}):
-        if any(not is_import(statement) and _defines(statement, other) for statement in body):
-            _follow(home, f"{module}.{other}", found)
+    found[module, name], uses = _definition(file.read_bytes(), name, module, package)
+    for path in uses:
+        _follow(home, path, found, skip)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bustle.runs.folder import write_json
+from bustle.support.formats import write_json
 from bustle.support.progress import say
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ MISTAKES = 6
 
 def write_gallery(folder: Path, split: "Split", folds: Sequence["Fitted"]) -> None:
     """The training is over and its weights are saved, so nothing that goes wrong here may fail it."""
-    from bustle.runs.gallery.pictures import (
+    from bustle.tasks.clip.gallery.pictures import (
         overlays,  # Reading a gallery needs no PyTorch.
         thumbnails,
     )

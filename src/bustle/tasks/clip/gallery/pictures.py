@@ -16,9 +16,8 @@ from bustle.data.cache.ingest import Clip
 from bustle.data.datasets import window_of
 from bustle.data.preprocessing import ClipFormat
 from bustle.data.splits.clips import Split
-from bustle.runs.gallery import MISTAKES
-from bustle.runs.gallery.activation import encoder_heat, network_heat
-from bustle.tasks.group.model_spec import BagModelSpec
+from bustle.tasks.clip.gallery import MISTAKES
+from bustle.tasks.clip.gallery.activation import encoder_heat, network_heat
 from bustle.training.fit import Fitted
 
 Strip = dict[str, Any]
@@ -106,7 +105,7 @@ def _explained(fold: Fitted, clip: Clip, encoder: Any, classes: tuple[int, int])
 def overlays(split: Split, folds: Sequence[Fitted]) -> dict[str, Strip]:
     """The most confident mistakes by id, each explained by the network of the fold that tested it."""
     model_spec = folds[0].classifier.model_spec
-    if isinstance(model_spec, BagModelSpec):  # Its crops are cut on the fly, and never cached.
+    if model_spec.in_bags:  # Its crops are cut on the fly, and never cached.
         return {}
     mistakes = [
         (float(scores.max()), fold, split.clips[index], (int(scores.argmax()), label))

@@ -1,11 +1,10 @@
-"""Each kind of model as one module from plain arrays to scores, with an example that checks it."""
+"""A classifier as one module from plain arrays to scores, for ONNX."""
 
 import itertools
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -15,36 +14,16 @@ from bustle.data.cache.features import frames_in
 from bustle.data.cache.flow import flow_blocks
 from bustle.data.datasets import window_of
 from bustle.data.transforms import MEAN_AND_STD
-from bustle.evaluation.scoring import StreamScorer
-from bustle.flow import LucasKanadeSettings, TVL1Settings
+from bustle.flow import TVL1Settings
 from bustle.losses import class_scores
 from bustle.models.views import ClipViews, GroupViews
-from bustle.tasks.anomaly.detector import Detector
-from bustle.tasks.anomaly.sampling import Sampling
-from bustle.tasks.anomaly.scorer import VectorScorer
-from bustle.tasks.anomaly.vectors import FLOW
 from bustle.tasks.ensemble import Ensemble
-from bustle.tasks.group.scorer import GroupScorer
+from bustle.tasks.graph import Example, Graph
 
 
-@dataclass(frozen=True)
-class Example:
-    inputs: dict[str, Tensor]
-    expected: np.ndarray  # By the path that training and prediction take.
+class ClassifierGraph(Graph):
+    """The mean of a run's folds and streams."""
 
-
-class Graph(nn.Module):
-    output = "scores"
-
-    def example(self, path: Path) -> Example:
-        raise NotImplementedError
-
-    def about(self) -> dict[str, Any]:
-        """How to make the inputs."""
-        raise NotImplementedError
-
-
-class _Classifying(Graph):
     def __init__(self, scorer: Ensemble) -> None:
         super().__init__()
         self._scorer, self._form = scorer, scorer.classifiers[0].model_spec.clip
@@ -66,12 +45,12 @@ class _Classifying(Graph):
     def about(self) -> dict[str, Any]:
         about: dict[str, Any] = {"fps": self._scorer.fps, "window_seconds": self._scorer.window}
         about |= {"resize_to": [self._form.size] * 2, "tvl1": asdict(TVL1Settings())}
-        if isinstance(self._scorer, GroupScorer):
-            about |= {"people": asdict(self._scorer.model_spec.people.rules), "window": "cropped to one group"}
-        return about
+        return about | self._scorer.classifiers[0].model_spec.about_window()
 
 
-class _Network(_Classifying):
+class NetworkGraph(ClassifierGraph):
+    """A 3D network on a window of frames, flow, or both."""
+
     def forward(self, frames: Tensor | None = None, flow: Tensor | None = None) -> Tensor:
         whole_numbers = {} if frames is None else {"rgb": frames.float()}
         if flow is not None:
@@ -99,7 +78,9 @@ class _Network(_Classifying):
         }
 
 
-class _Encoded(_Classifying):
+class EncodedGraph(ClassifierGraph):
+    """A frozen encoder with its classifier."""
+
     def forward(self, frames: Tensor, flow: Tensor | None = None, extent: Tensor | None = None) -> Tensor:
         encoder: Any = self.encoder
         context = [] if extent is None else [extent]
@@ -125,71 +106,3 @@ class _Encoded(_Classifying):
             "flow": "TV-L1 (snippets, 4, H/2, W/2, 2) in pixels, between each snippet's grey frames at half size",
             "extent": "the crop's width and height, in fractions of the frame",
         }
-
-
-def _sampled(
-    sampling: Sampling, path: Path, count: int, *, flow: LucasKanadeSettings | None
-) -> tuple[Tensor, Tensor | None]:
-    frames = [frame for frame, _ in itertools.islice(sampling.kept(video.decode(path)), count)]
-    return sampling.inputs(frames[:1] * (count - len(frames)) + frames, flow=flow)
-
-
-def _about_sampling(sampling: Sampling, flow: LucasKanadeSettings | None) -> dict[str, Any]:
-    return {
-        "fps": sampling.fps,
-        "resize_to": [sampling.height, sampling.width],
-        "lucas_kanade": flow and asdict(flow),
-        "frames": "uint8 grey (T, H, W)",
-        "flow": "bustle.flow.lucas_kanade of consecutive grey frames (T-1, H, W, 2), in pixels",
-    }
-
-
-class _Vectors(_Classifying):
-    def __init__(self, scorer: VectorScorer) -> None:
-        super().__init__(scorer)
-        self._model_spec = scorer.model_spec
-
-    def forward(self, flow: Tensor) -> Tensor:
-        return self._scores({"rgb": self._model_spec.to_input()(self._model_spec.describe(flow, flow))[0]})
-
-    def example(self, path: Path) -> Example:
-        frames, flow = _sampled(self._model_spec.sampling, path, 2, flow=FLOW)
-        assert flow is not None
-        return Example({"flow": flow}, self._scorer.scores({"rgb": self._model_spec.describe(frames, flow)})[0])
-
-    def about(self) -> dict[str, Any]:
-        return _about_sampling(self._model_spec.sampling, FLOW)
-
-
-class _Detecting(Graph):
-    output = "heat"
-
-    def __init__(self, detector: Detector) -> None:
-        super().__init__()
-        self._detector, self.model = detector, detector.model
-
-    def forward(self, frames: Tensor, flow: Tensor | None = None) -> Tensor:
-        return self.model(self.model.describe(frames, flow))[0]
-
-    def example(self, path: Path) -> Example:
-        count = self.model.history + 2 * self.model.reach + 1
-        frames, flow = _sampled(self._detector.sampling, path, count, flow=self.model.flow)
-        return Example({"frames": frames} | ({} if flow is None else {"flow": flow}), self(frames, flow).numpy())
-
-    def about(self) -> dict[str, Any]:
-        detector = self._detector
-        return _about_sampling(detector.sampling, self.model.flow) | {
-            "heat": f"a coarse map of frame {self.model.history + self.model.reach} of those given, counting from 0",
-            "score": f"with p the mean of the heat's peak over {detector.smoothing} frames on either side, "
-            "and x = (p - threshold) / spread: 0.5 + 0.5 x / (|x| + 2)",
-            "calibration": asdict(detector.calibration),
-        }
-
-
-def graph_of(scorer: StreamScorer) -> Graph:
-    if isinstance(scorer, Detector):
-        return _Detecting(scorer).eval()
-    if isinstance(scorer, VectorScorer):
-        return _Vectors(scorer).eval()
-    assert isinstance(scorer, Ensemble)
-    return (_Encoded if scorer.encoder else _Network)(scorer).eval()
