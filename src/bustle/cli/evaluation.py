@@ -133,7 +133,8 @@ def evaluate_run(run: Run, arguments: Namespace) -> None:
         return _tell_threshold(run, rate)
     manifest = _manifest(request, model, normal)
     if "normal" in changed:
-        normal_among([NORMAL, *run.classes, *manifest.classes, *manifest.normal_labels], rule.normal)
+        known = {NORMAL, *run.classes, *(alarms.rule_of(run).normal or []), *manifest.classes, *manifest.normal_labels}
+        normal_among(sorted(known), rule.normal)
     if manifest.recordings:
         _on_recordings(model, manifest, rule, rate, arguments.out)
     elif rate or changed - {"normal"}:
