@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from bustle.data.rates import differ, fast_enough
 from bustle.support.parallel import cores
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 _MOST_THREADS = 8  # Each holds a window of frames.
+_FRAMES_FOR_A_RATE = 9
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class ScoringOptions:
 
     path: Path | None = None  # The file, for a detector that reads boxes from beside it.
     live: bool = False  # Then answers come as early as they can, and no window is padded.
+    as_tested: bool = False  # The footage is the run's own, so its frames are taken just as they were in its test.
     threads: int = min(cores(), _MOST_THREADS)
 
 
@@ -66,6 +69,8 @@ class StreamScorer:
     normal: Sequence[int] = ()  # The classes that raise no alarm.
     fps: float | None  # The rate at which it samples; None for every frame.
     native_fps: float  # That of the footage it learned from.
+    measures_motion = True  # Else it judges single pictures, at any rate.
+    interpolated = True  # Whether its training made frames for slow footage. Earlier releases did not.
     window: float  # The seconds of footage behind one score,
     hop: float  # between two scores,
     delay: float  # and from an interval's end until its score is known.
@@ -82,6 +87,28 @@ class StreamScorer:
 
     def score_clip(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
         return self.score_unbroken(frames, options)
+
+    def in_real_time(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterable["Frame"]:
+        """Footage that is slower than the model, brought up to its rate; or refused, if it is too slow for that."""
+        from bustle.video.retiming import filled_in
+
+        if not self.fps or not self.measures_motion or (options.as_tested and not self.interpolated):
+            return frames
+        return filled_in(frames if options.as_tested else fast_enough(frames, self.fps, options.path), self.fps)
+
+    def clip_at_its_rate(
+        self, frames: Iterable["Frame"], options: ScoringOptions, fps: float | None
+    ) -> tuple[Iterable["Frame"], float | None]:
+        """A clip's frames and the rate to sample them at, for a model that trained at `fps`.
+
+        One that took frames as they came does so only with its own clips, and those of about their rate.
+        """
+        if not fps and self.fps and self.measures_motion and not options.as_tested:
+            frames = list(itertools.islice(rest := iter(frames), _FRAMES_FOR_A_RATE))
+            span = frames[-1].time - frames[0].time if frames else 0
+            fps = self.fps if span and differ((len(frames) - 1) / span, self.fps) else None
+            frames = itertools.chain(frames, rest)
+        return self.in_real_time(frames, options) if fps else frames, fps
 
     def score_stream(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
         from bustle.video import unbroken

@@ -96,11 +96,13 @@ class Follower:
 def spans(
     frames: Iterable["Frame"], detect: Detect, rules: Rules, fps: float | None, threads: int = 1
 ) -> Iterator[Span]:
-    """A last piece of under half a span joins the span before it."""
+    """The frames at `fps`, in spans with their groups. A last piece of under half a span joins the span before it."""
+    from bustle.video.retiming import MadeFrame
 
     def look(item: tuple[int, tuple["Frame", float]]) -> tuple["Frame", float, np.ndarray | None]:
         position, (frame, end) = item
-        return frame, end, None if position % rules.detect_every else detect(frame)
+        filmed = frame.nearest if isinstance(frame, MadeFrame) else frame  # Boxes are cached and filed by its index.
+        return frame, end, None if position % rules.detect_every else detect(filmed)
 
     follower, groups = Follower(rules), {}
     steps: list[Step] = []

@@ -29,7 +29,7 @@ CHUNK, LIVE_CHUNK = 16, 2  # Frames that are worked on together.
 
 @dataclass(frozen=True)
 class Calibration:
-    """From held-out normal footage, and never from the footage being scored."""
+    """The scale of a score, from held-out normal footage and never from the footage being scored."""
 
     threshold: float = 0.0
     spread: float = 1.0
@@ -53,6 +53,7 @@ class Detector(StreamScorer):
         self.model, self.calibration = model.eval(), Calibration()
         self.to(device)
         self.fps, self.native_fps, self.hop = sampling.fps, sampling.native_fps, sampling.step
+        self.interpolated = sampling.interpolated
         self.window = (model.history + 2 * (model.reach + smoothing) + 1) * self.hop
         self.delay = (model.reach + smoothing + LIVE_CHUNK + 1) * self.hop
 
@@ -106,7 +107,7 @@ class Detector(StreamScorer):
                 yield start, end, heat + min(score - peak, 0), score
 
     def score_unbroken(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
-        for start, end, heat, raw_score in self.raw(frames, options):
+        for start, end, heat, raw_score in self.raw(self.in_real_time(frames, options), options):
             score = self.calibration(raw_score)
             yield ScoredInterval(
                 start, end, np.array([1 - score, score]), [LabelScore(1, score)], self.calibration(heat)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import median_low
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -38,6 +39,7 @@ class Sampling:
     width: int
     fps: float | None  # None for folders of images, which have no clock: then every frame counts as one step.
     native_fps: float = DEFAULT_FPS
+    interpolated: bool = False  # Whether slower footage gets frames between its own. Earlier releases made none.
 
     def __post_init__(self) -> None:
         if self.height * self.width > _MOST_PIXELS:
@@ -53,20 +55,21 @@ class Sampling:
         ((height, width), _), *_ = Counter(line.shape for line in lines).most_common()
         shrink = min(math.sqrt(settings.pixels / (height * width)), 1)
         height, width = (max(round(side * shrink / 8) * 8, 32) for side in (height, width))
-        native = 1 / float(np.median([line.step for line in lines]))
+        native = 1 / median_low(line.step for line in lines)
         fps = None if samples[0].path.is_dir() else native / math.ceil(native / settings.fps - 0.01)
-        return cls(height, width, fps, native)
+        return cls(height, width, fps, native, interpolated=True)
 
     @property
     def step(self) -> float:
         return 1 / (self.fps or self.native_fps)
 
     def kept(self, frames: Iterable["Frame"]) -> Iterator[tuple["Frame", float]]:
-        """Each with the end of its time. No frame is repeated: that would read as standing still."""
+        """The sampled frames, each with the end of its time. No frame is repeated: that would read as standing still."""
         from bustle.video import Resampler
+        from bustle.video.retiming import filled_in
 
         clock, held, frame = Resampler(self.fps), None, None
-        for frame in frames:
+        for frame in filled_in(frames, self.fps) if self.interpolated else frames:
             if clock.repeats(frame):
                 yield from [(held, frame.time)] if held else []
                 held = frame
@@ -102,7 +105,7 @@ class Sampling:
         threads: int,
         pinned: bool = False,
     ) -> Iterator[Described]:
-        """One for each sampled frame. The first also stands for those before it, which had too little history."""
+        """A description of each sampled frame. The first also stands for those before it, with too little history."""
 
         def chunks() -> Iterator[tuple[list[tuple["Frame", float]], bool]]:
             held, first = [], True

@@ -25,6 +25,7 @@ class VectorScorer(Ensemble):
         self.model_spec, sampling = model_spec, model_spec.sampling
         self.fps, self.native_fps, self.longest_clip = sampling.fps, sampling.native_fps, 0
         self.hop, self.window, self.delay = sampling.step, 2 * sampling.step, (LIVE_CHUNK + 1) * sampling.step
+        self.interpolated = sampling.interpolated
 
     def _intervals(self, chunk: Sequence[Described]) -> list[ScoredInterval]:
         scores = self.scores({"rgb": torch.stack([one.values for one in chunk])})
@@ -34,7 +35,7 @@ class VectorScorer(Ensemble):
         ]
 
     def score_unbroken(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
-        chunk = LIVE_CHUNK if options.live else CHUNK
+        frames, chunk = self.in_real_time(frames, options), LIVE_CHUNK if options.live else CHUNK
         chunks = with_context(self.model_spec.vectors(frames, chunk, options.threads), 0, chunk)
         for intervals in thread_map(self._intervals, chunks, options.threads, ahead=1):
             yield from intervals

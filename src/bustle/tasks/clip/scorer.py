@@ -44,10 +44,10 @@ class ClipScorer(Ensemble):
         self._snippets = self.encoder.snippets if isinstance(self.encoder, ClipViews) else 0
         self._stride = max(round(self._length / (self._snippets or 2)), 1)
         self.window, self.hop = self._length / self.fps, self._stride / self.fps
-        self.delay = self.window / 2
+        self.delay, self.measures_motion = self.window / 2, form.frames > 1
 
     def _encoded(self, frames: Iterable["Frame"], fps: float | None) -> Iterator[_Piece]:
-        """As the cache would hold them."""
+        """The frames at that rate, encoded as the cache would hold them."""
         from bustle.video import Resampler
 
         clock = Resampler(fps)
@@ -67,7 +67,7 @@ class ClipScorer(Ensemble):
         return ScoredInterval(start, end, scores, [LabelScore.of(scores, self.normal)])
 
     def score_clip(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
-        pieces = list(self._encoded(frames, self._form.fps))
+        pieces = list(self._encoded(*self.clip_at_its_rate(frames, options, self._form.fps)))
         blocks = {"rgb": [piece.content for piece in pieces]}
         if "flow" in self.modalities:
             blocks["flow"] = list(flow_blocks(blocks["rgb"], self._form.size, options.threads))
@@ -110,7 +110,7 @@ class ClipScorer(Ensemble):
         """The time between two windows' middles gets the mean of their scores."""
         score = self._by_snippets if self._snippets else self._by_windows
         before, reached = None, 0.0
-        for window in score(self._encoded(frames, self.fps), options):
+        for window in score(self._encoded(self.in_real_time(frames, options), self.fps), options):
             middle = (window.start + window.end) / 2
             if before is None:
                 yield self._interval(window.start, middle, window.content)

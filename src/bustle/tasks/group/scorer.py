@@ -61,7 +61,7 @@ class GroupScorer(Ensemble):
         self.bystander = list(model_spec.classes).index(model_spec.people.normal)
         self.normal = [self.bystander]
         self.window = self.hop = model_spec.people.rules.span / self.fps
-        self.delay = self.window / 2
+        self.delay, self.measures_motion = self.window / 2, model_spec.clip.frames > 1
 
     @property
     def detector(self) -> Detector:
@@ -108,7 +108,8 @@ class GroupScorer(Ensemble):
         return thread_map(self._interval, whole, options.threads, ahead=1)
 
     def score_unbroken(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
-        return self._intervals(frames, options, self.fps)
+        return self._intervals(self.in_real_time(frames, options), options, self.fps)
 
     def score_clip(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
-        return self._intervals(frames, options, self.model_spec.clip.fps)
+        frames, fps = self.clip_at_its_rate(frames, options, self.model_spec.clip.fps)
+        return self._intervals(frames, options, fps)
