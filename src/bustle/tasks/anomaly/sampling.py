@@ -64,7 +64,7 @@ class Sampling:
         return 1 / (self.fps or self.native_fps)
 
     def kept(self, frames: Iterable["Frame"]) -> Iterator[tuple["Frame", float]]:
-        """The sampled frames, each with the end of its time. No frame is repeated: that would read as standing still."""
+        """The sampled frames, each with the end of its time. None is repeated: that would read as standing still."""
         from bustle.video import Resampler
         from bustle.video.retiming import filled_in
 
