@@ -92,8 +92,10 @@ class StreamScorer:
         """Footage that is slower than the model, brought up to its rate; or refused, if it is too slow for that."""
         from bustle.video.retiming import filled_in
 
-        if not self.fps or not self.measures_motion or (options.as_tested and not self.interpolated):
+        if not self.fps or not self.measures_motion:
             return frames
+        if not self.interpolated and (options.as_tested or differ(self.fps, min(self.native_fps, self.fps))):
+            return frames  # It was tested, or it learned, on repeated frames.
         return filled_in(frames if options.as_tested else fast_enough(frames, self.fps, options.path), self.fps)
 
     def clip_at_its_rate(
