@@ -49,7 +49,7 @@ def test_slower_footage_gives_one_frame_for_each_tick(fps, ratio):
     assert {clock.repeats(frame) for frame in filled} == {1}
 
 
-@given(st.floats(1, 60), st.floats(0.99, 8), st.booleans())
+@given(st.floats(1, 60), st.floats(1, 8), st.booleans())
 def test_footage_at_or_above_the_rate_is_untouched_also_with_jitter_or_thinned_by_a_stream(fps, ratio, thinned):
     times = (np.arange(60) + np.random.default_rng(0).uniform(-0.2, 0.2, 60)) / (fps * ratio)
     clock = video.Resampler(fps if thinned else None)
