@@ -11,10 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
+from bustle.support.timeline import LONGEST_STILL
 from bustle.video import Box, Continuity, Frame, Resampler
 from bustle.video.retiming._interpolation import Interpolator
 
-LONGEST_STILL = 10.0
 _FLOW_PIXELS = 360 * 240
 _SLACK = 0.02  # Of a step. 29.97 frames a second are as good as 30.
 
