@@ -74,7 +74,7 @@ def test_bursts_read_as_even_stamps(tmp_path, name, b_frames):
 )
 def test_strays_change_no_time_and_no_number(tmp_path, strays, b_frames):
     path = stamped(tmp_path / "a.ts", b_frames=b_frames, strays=strays)
-    assert_read_as(path, TRUE)
+    assert assert_read_as(path, TRUE).footage() == 6
     assert len(list(video.unbroken(video.decode(path)))) == 1
 
 

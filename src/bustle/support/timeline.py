@@ -29,11 +29,8 @@ class Timeline:
         """The seconds that a range of frames fills, without pauses or a late start."""
         end = end or len(self)
         steps = np.diff(self.times[start : end + 1])
-        return self.time_at(end) - self.time_at(start) - float((steps[steps > self._pause] - self.step).sum())
-
-    @property
-    def _pause(self) -> float:
-        return max(LONGEST_STILL, 2.5 * self.step)
+        paused = float((steps[steps > max(LONGEST_STILL, 2.5 * self.step)] - self.step).sum())
+        return round(self.time_at(end) - self.time_at(start) - paused, 9)  # Or 12 s could be shown as 0:00:11.
 
     def index_at(self, seconds: float) -> int:
         """The first frame at or after that time."""

@@ -82,7 +82,7 @@ class _Spreader:
         must = self._spreading or self._always or shared
         if count == 1 and not must:
             return [time + self._shift]
-        around = self._context(time, count)
+        around = self._context(time, count) if count <= _LONGEST_BURST else burst
         pace = _pace(around if following is not None or len(_bursts(around)) > 2 else list(self._past))
         if count > _LONGEST_BURST or (pace is None and count > 1):
             pace = (burst[-1] - time) / (count - 1)
