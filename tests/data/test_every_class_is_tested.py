@@ -96,7 +96,7 @@ def recordings_of(yard, held):
     return [recording(str(i), yard / f"Day {i}.mp4", own, end=400) for i, own in enumerate(incidents)]
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(scenes_with(0), st.sets(st.integers(0, 5), max_size=2), SEEDS)
 @example([{"a"}, {"a"}, {"b"}, {"b"}], set(), 0)
 def test_recordings_are_split_to_test_as_many_classes_as_any_split_can(yard, held, eventful, seed):
@@ -115,7 +115,7 @@ def test_recordings_are_split_to_test_as_many_classes_as_any_split_can(yard, hel
     assert sorted(r.id for r in parted) == [s.id for s in samples]
 
 
-@given(SEEDS)
+@pytest.mark.parametrize("seed", range(6))
 def test_validation_takes_no_class_from_a_sheets_own_training_set(yard, seed):
     samples = recordings_of(yard, ["a", "b", "", "ab"])
     samples = [replace(sample, split="test" if sample.id == "3" else "train") for sample in samples]

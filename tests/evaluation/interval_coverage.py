@@ -1,6 +1,5 @@
 """Simulated test sets whose true scores are known. As a script, it prints how often the intervals cover them."""
 
-import sys
 from itertools import product
 
 import numpy as np
@@ -77,7 +76,7 @@ MEASURES = {
 
 def coverage(measure, count, trials, settings=SETTINGS):
     """For each setting, the share of trials whose interval holds the truth."""
-    rng, covered = np.random.default_rng(count), np.zeros(len(settings))
+    rng, covered = np.random.default_rng([count, trials]), np.zeros(len(settings))
     for (index, (sizes, *errors)), _ in product(enumerate(settings), range(trials)):
         (low, high), truth = measure(rng, scenes_of(rng, count, sizes), *errors)
         covered[index] += low <= truth <= high
@@ -100,12 +99,17 @@ def widening(count, sizes, accuracy, correlation, trials):
     return widths[0] / widths[1]
 
 
+def table_cell(measure, count):
+    """The mean over the settings, and the worst. That is measured afresh, since the least of many is low by luck."""
+    shares = coverage(measure, count, 200)
+    lowest = coverage(measure, count, 2000, [SETTINGS[index] for index in np.argsort(shares, kind="stable")[:3]])
+    return f"{100 * shares.mean():.1f} ({100 * lowest.min():.1f})"
+
+
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 400
     print("| Scenes |", " | ".join(MEASURES), "|")
     for count in SCENES:
-        shares = (100 * coverage(measure, count, trials) for measure in MEASURES.values())
-        print(f"| {count} |", " | ".join(f"{s.mean():.1f} ({s.min():.1f})" for s in shares), "|", flush=True)
+        print(f"| {count} |", " | ".join(table_cell(measure, count) for measure in MEASURES.values()), "|", flush=True)
     for count, sizes, accuracy in product((60, 150), SIZES[:2], ACCURACIES):
         ratios = (f"{widening(count, sizes, accuracy, correlation, 50):.2f}" for correlation in CORRELATIONS)
         print(f"Widening with {count} scenes, {sizes}, accuracy {accuracy}:", *ratios)
