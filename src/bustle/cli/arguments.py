@@ -46,3 +46,14 @@ def add_folders(parser: ArgumentParser) -> None:
 
 def add_fresh(parser: ArgumentParser) -> None:
     parser.add_argument("--fresh", action="store_true", help="repeat finished runs")
+
+
+def add_hydra_flags(parser: ArgumentParser) -> None:
+    """Hydra's own flags that show something and train nothing, and `--dry-run`."""
+    infos = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+    flags = parser.add_mutually_exclusive_group()
+    flags.add_argument("--dry-run", action="store_true", help="list the cells with their state and cost")
+    flags.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="show the config")
+    flags.add_argument("-i", "--info", nargs="?", const="all", choices=infos, help="show how Hydra composes it")
+    parser.add_argument("-p", "--package", metavar="KEY", help="with --cfg: show only this part")
+    parser.add_argument("--resolve", action="store_true", help="with --cfg: resolve the interpolations")

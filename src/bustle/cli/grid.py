@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bustle import __version__
+from bustle.cli.dry_run import list_jobs
 from bustle.data.cache.entries import key_of
 from bustle.report.grid_report import TABLE_FILES, publish_grid
 from bustle.report.html.page import PAGE
@@ -21,8 +22,9 @@ from bustle.runs.store import Store, exclusive, require_ours
 from bustle.support.errors import BustleError
 from bustle.support.progress import quiet_libraries
 from bustle.sweep.experiment import Experiment
+from bustle.sweep.folders import cell_folders, placed_in
 from bustle.sweep.grid import Cell
-from bustle.sweep.runner import Sweep, placed
+from bustle.sweep.runner import Sweep
 
 
 def _about(some: Sequence[Cell], every: Sequence[Cell]) -> str:
@@ -64,19 +66,22 @@ def run_grid(
     out: Path,
     shared: Path,
     fresh: bool,
+    dry_run: bool = False,
     departures: Callable[[Cell, Run], list[str]] = lambda cell, run: [],
     absent: Sequence[Result] = (),
     notes: Sequence[str] = (),
 ) -> bool:
-    """True if no cell failed. `departures` says how a cell differs from the paper's."""
+    """Runs a sweep and writes its table. True if no cell failed. `departures` says how a cell is unlike the paper's."""
     _earlier_record(out, name)
-    planned = sweep.plan()
+    folders, planned = cell_folders(sweep.hydra, sweep.cells), sweep.plan()
+    if dry_run:
+        return list_jobs(sweep, placed_in(out, planned, folders), out, shared, fresh=fresh)
     with exclusive(out):
         earlier = _earlier_record(out, name)  # Again, since another command may have come first.
         # Two sweeps are two groups in W&B, and a table keeps its group when it is moved.
         record = {"name": name, "group": earlier.get("group") or f"{name}-{key_of(str(out))[:6]}"}
         write_json(out / TABLE_RECORD, record)
-        jobs = [placed(job, out / job.cell.name, out, record["group"]) for job in planned]
+        jobs = placed_in(out, planned, folders, record["group"])
         outcomes = sweep.run(jobs, Store(out, shared, fresh=fresh), publish)
 
         cells, differences = [], []
@@ -98,5 +103,5 @@ def run_grid(
         with quiet_libraries():
             publish_grid(out, results, page=changed or not (out / PAGE).exists())
             _log(Table(out, record["group"], results), sweep.cells, changed=changed)
-        write_json(out / TABLE_RECORD, record | {"stamp": stamp} | describe(results))
+        write_json(out / TABLE_RECORD, record | {"stamp": stamp} | describe(results, out))
     return not any(outcome.error for outcome in outcomes)

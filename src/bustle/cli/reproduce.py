@@ -2,11 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 from functools import partial
-from pathlib import Path
+from typing import Any
 
-from bustle.cli.arguments import add_data, add_fresh, add_out, add_overrides
+from bustle.cli.app import Command, only_shows, run_app, show
+from bustle.cli.arguments import add_data, add_fresh, add_hydra_flags, add_out, add_overrides
 from bustle.cli.grid import run_grid
-from bustle.cli.request import Request
+from bustle.cli.request import Request, app_request
+from bustle.cli.train import train
 from bustle.report.html.index import Entry, require_free, write_index
 from bustle.report.html.page import PAGE
 from bustle.report.results import Result
@@ -15,7 +17,9 @@ from bustle.runs.folder import Run
 from bustle.support.errors import BustleError
 from bustle.support.progress import say
 from bustle.sweep.experiment import Experiment, select, where_to_get
+from bustle.sweep.folders import chosen_folder, seen_by_hydra
 from bustle.sweep.grid import Cell
+from bustle.sweep.runner import Sweep
 from bustle.sweep.sources import USERS_OWN, Source
 
 _NO_DEPARTURE = {"scale", "protocol", "seed", "machine", "wandb", "logger"}
@@ -23,7 +27,7 @@ _NO_DEPARTURE = {"scale", "protocol", "seed", "machine", "wandb", "logger"}
 
 def _sources(request: Request, experiment: Experiment, *, asked_by_name: bool) -> list[Source]:
     """The paper's datasets if the user has any. Else what the user has, unless it belongs to another paper."""
-    if request.layouts or not request.paths:
+    if request.named_layouts() or not request.paths:
         return request.sources()
     own = [source for layout in experiment.datasets for source in request.finder.find(layout)]
     return own or [source for source in request.sources() if asked_by_name or source.layout in USERS_OWN]
@@ -51,27 +55,38 @@ def _missing_note(layouts: list[str]) -> str:
     return " ".join(f"Not run on {layout}, which --data does not hold. {where_to_get(layout)}" for layout in layouts)
 
 
-def _run_table(
-    request: Request, name: str, experiment: Experiment, sources: list[Source], out: Path, shared: Path, fresh: bool
-) -> bool:
-    several = len(experiment.datasets) > 1 or bool(experiment.cited)
+def _cells(request: Request, experiment: Experiment, sources: list[Source]) -> list[Cell]:
     defaults = {"protocol": ["paper"]} | request.configs.parse(experiment.overrides) | experiment.grid
     if across := experiment.columns:
         defaults[across] = [*defaults[across], *request.configs.added_options(across)]
-    sweep = request.sweep(sources, defaults, [*experiment.grid, *(["data"] if several else [])])
+    return request.cells(sources, defaults, [*experiment.grid, *(["data"] if _by_dataset(experiment) else [])])
+
+
+def _by_dataset(experiment: Experiment) -> bool:
+    return len(experiment.datasets) > 1 or bool(experiment.cited)
+
+
+def _run_table(
+    request: Request, name: str, experiment: Experiment, sources: list[Source], place: dict[str, Any]
+) -> bool:
+    """Runs one table as a Hydra multirun. `place` says where its results go, and what becomes of those there."""
+    request.hydra.folder = seen_by_hydra(request.hydra, place["out"])
+    sweep, several = (
+        Sweep(request.configs, _cells(request, experiment, sources), request.hydra),
+        _by_dataset(experiment),
+    )
     missing = [layout for layout in experiment.datasets if several and layout not in {s.layout for s in sources}]
     pattern = [cell.axes for cell in sweep.cells if cell.source.name == sources[0].name]
-    return run_grid(
+    tabulate = partial(
+        run_grid,
         name,
         experiment,
-        sweep,
-        out=out,
-        shared=shared,
-        fresh=fresh,
+        **place,
         departures=partial(_departures, request, experiment),
         absent=[Result({**axes, "data": layout}, None, "not run", layout) for layout in missing for axes in pattern],
         notes=[_missing_note([layout]) for layout in missing],
     )
+    return run_app(train, Command(request, sweep, tabulate=tabulate, **place))
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -80,6 +95,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_data(parser)
     add_out(parser)
     add_fresh(parser)
+    add_hydra_flags(parser)
 
 
 def main(arguments: Namespace) -> bool:
@@ -88,20 +104,32 @@ def main(arguments: Namespace) -> bool:
         caption = "Run one with `bustle reproduce aim/table2`, a paper with `bustle reproduce cnn3d`, or `all`."
         TextTable("Tables", ["name", "what it shows", "the paper's data"], rows, 3, caption).show()
         return True
-    tables, request = select(arguments.table), Request(arguments)
-    one, root = arguments.table in tables, arguments.out or request.home()
+    tables, request = select(arguments.table), app_request(arguments, multirun=True)
+    if request.hydra.searches:
+        raise BustleError("A paper's table is a grid. To search, use `bustle train -m hydra/sweeper=optuna`.")
+    one, first = arguments.table in tables, next(iter(tables.values()))
+
+    def first_cells() -> list[Cell]:
+        return _cells(request, first, _sources(request, first, asked_by_name=True))
+
+    chosen = chosen_folder(request.hydra, arguments.out, lambda: first_cells()[0])
+    if only_shows(arguments):
+        if not one:
+            raise BustleError(f"--cfg and --info take one table, such as {next(iter(tables))}.")
+        return show(train, request, arguments, first_cells(), chosen)
+    root, how = chosen or request.home(), {"fresh": arguments.fresh, "dry_run": arguments.dry_run}
     index = root / ("" if arguments.table == "all" else arguments.table) / "index.html"
     if not one:
         require_free(index)
     entries = []
     for name, experiment in tables.items():
-        out = root if one and arguments.out else root / name
+        out = root if one and chosen else root / name
         if not (sources := _sources(request, experiment, asked_by_name=one)):
             entries.append(Entry(name, experiment, "skipped", _missing_note(experiment.datasets)))
             continue
         say(f"{name}: {experiment.title}")
         try:
-            done = _run_table(request, name, experiment, sources, out, root, arguments.fresh)
+            done = _run_table(request, name, experiment, sources, {"out": out, "shared": root, **how})
         except BustleError as error:
             if one:
                 raise
@@ -110,7 +138,10 @@ def main(arguments: Namespace) -> bool:
         lacking = [layout for layout in experiment.datasets if layout not in {source.layout for source in sources}]
         details = _missing_note(lacking) if request.paths else ""
         entries.append(Entry(name, experiment, "done" if done else "cells failed", details, out))
-    if not one:
+    if arguments.dry_run:
+        for entry in (entry for entry in entries if entry.outcome != "done"):
+            say(f"{entry.name}: {entry.outcome}. {entry.details}")
+    elif not one:
         write_index(index, entries)
         rows = [[e.name, e.outcome, f"{e.folder / PAGE if e.folder else ''} {e.details}".strip()] for e in entries]
         title = "Tables" if request.paths else "Tables (simulated footage)"

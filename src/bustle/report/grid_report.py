@@ -25,7 +25,7 @@ def _write_csv(path: Path, results: Results) -> None:
         for metric in results.experiment.metrics if results.experiment.paper else []:
             row[metric] = cell.run and cell.run.figures.get(metric)
             row[f"published_{metric}"] = UNKNOWN if (value := results.published(cell, metric)) is None else value
-        rows.append(row | {"run": cell.run.folder.name if cell.run else ""})
+        rows.append(row | {"run": cell.run.folder.relative_to(path.parent).as_posix() if cell.run else ""})
     columns = dict.fromkeys(column for row in sorted(rows, key=len, reverse=True) for column in row)
     write_rows(path, list(columns), rows)
 

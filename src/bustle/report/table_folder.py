@@ -19,8 +19,8 @@ class Table:
     results: Results
 
 
-def describe(results: Results) -> dict[str, Any]:
-    cells = [vars(cell) | {"run": cell.run and cell.run.folder.name} for cell in results.cells]
+def describe(results: Results, folder: Path) -> dict[str, Any]:
+    cells = [vars(c) | {"run": c.run and c.run.folder.relative_to(folder).as_posix()} for c in results.cells]
     described = {"experiment": asdict(results.experiment), "cells": cells, "notes": results.notes}
     return {"format": FORMATS["table"]} | described
 

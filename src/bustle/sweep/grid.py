@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bustle.data.cache.entries import key_of
@@ -10,6 +10,13 @@ from bustle.support.errors import BustleError
 from bustle.sweep.config import Choices, Configs
 from bustle.sweep.sources import Source
 from bustle.tasks.recipe import STREAMS, Recipe
+
+Adapt = Callable[[Source, dict[str, str]], tuple[Source, dict[str, str]]]
+
+
+def _joined(value: str) -> str:
+    names = re.fullmatch(r"\[((?:[^\W\d]\w*,?)*)\]", value)
+    return names[1].replace(",", "+") or "none" if names else value
 
 
 @dataclass(frozen=True)
@@ -30,14 +37,20 @@ class Cell:
 
     @property
     def name(self) -> str:
-        """Safe as a folder name on any system, and different for different axes."""
-        text = ",".join(f"{key}={value}" for key, value in self.axes.items()) or "run"
+        """The axes as a folder's name that is safe on any system. A list of options, `[a,b]`, becomes `a+b`."""
+        text = ",".join(f"{key}={_joined(value)}" for key, value in self.axes.items()) or "run"
         safe = re.sub(r"[^\w.,=+ -]", "_", text)
         return safe if safe == text and len(safe.encode()) < 200 else f"{safe[:60]}-{key_of(text)[:8]}"
 
 
-def expand(configs: Configs, choices: Choices, sources: Sequence[Source], axes: Sequence[str]) -> list[Cell]:
-    """Every combination. A key is an axis if it takes several values, or is listed in `axes`."""
+def combinations(choices: Choices) -> list[dict[str, str]]:
+    return [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
+
+
+def expand(
+    configs: Configs, choices: Choices, sources: Sequence[Source], axes: Sequence[str], adapt: Adapt = lambda *own: own
+) -> list[Cell]:
+    """Every combination, as `adapt` completes it. A key is an axis if it takes several values, or is in `axes`."""
     varied = [key for key, values in choices.items() if key in axes or len(values) > 1]
     cells: dict[tuple[str, ...], Cell] = {}
 
@@ -55,8 +68,7 @@ def expand(configs: Configs, choices: Choices, sources: Sequence[Source], axes: 
             cells[known] = Cell(named, overrides, recipe, source, streams)
         return cells[known]
 
-    combinations = [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
-    return [cell(source, chosen) for source in sources for chosen in combinations]
+    return [cell(*adapt(source, chosen)) for source in sources for chosen in combinations(choices)]
 
 
 def trainings(cells: Sequence[Cell]) -> list[Cell]:

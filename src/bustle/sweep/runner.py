@@ -1,11 +1,10 @@
 """Running a grid: plan, drop what is finished, and do the rest here or through a launcher."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from bustle.data.cache.ingest import CLIPS_A_WORKER
 from bustle.data.manifest import Manifest
@@ -14,14 +13,15 @@ from bustle.support.parallel import available_memory, cores
 from bustle.support.progress import quiet_libraries, say, track
 from bustle.sweep.cell import Publish, log_failure, run_job
 from bustle.sweep.config import Configs
+from bustle.sweep.folders import job_config
 from bustle.sweep.forecast import forecast
 from bustle.sweep.grid import Cell, trainings
+from bustle.sweep.launch.launcher import Launcher, launch_here
 from bustle.sweep.launch.worker import Ending, attempt
 from bustle.sweep.plan import Job, plan
+from bustle.sweep.settings import AUTO, HydraSettings
 
-if TYPE_CHECKING:
-    from bustle.sweep.launch.launcher import Launcher
-
+JobWork = Callable[..., str]  # Like `run_job`.
 _BYTES_A_WORKER = 2 << 30
 _CLIPS_TO_PAY_BACK = 15_000  # Over all epochs: under a minute of training, against ten seconds to start the workers.
 
@@ -39,18 +39,17 @@ def _one_for_each_cache(jobs: Sequence[Job]) -> list[Job]:
 
 
 class Sweep:
-    """`launcher` holds the `hydra/...` overrides. Without any, cells run in this process, unless they are small."""
+    """Cells, and the launcher that `hydra` chooses. The default one runs them in this process, unless they are small."""
 
-    def __init__(self, configs: Configs, cells: Sequence[Cell], launcher: Sequence[str] = ()) -> None:
-        self.cells, self._configs = cells, configs
+    def __init__(self, configs: Configs, cells: Sequence[Cell], hydra: HydraSettings | None = None) -> None:
+        self.cells, self.hydra = cells, hydra or HydraSettings(configs)
         self._foretold: set[str] = set()
+        self._planned: tuple[Sequence[Cell], list[Job]] = ([], [])
         self._launcher: Launcher | None = None
-        if launcher:
-            from bustle.sweep.launch import launcher as launching
-
+        if self.hydra.launcher not in {AUTO, "basic"}:
             requested = (cell.recipe.machine for cell in cells)
             needs = max(requested, key=lambda one: (one.device != "cpu", one.devices, one.threads or 0))
-            self._launcher = launching.Launcher(configs, launcher, needs)
+            self._launcher = Launcher(self.hydra, cells[0], needs)
 
     def _before_work(self, cells: Sequence[Cell], manifest: Manifest, frames_cached: bool = False) -> None:
         if manifest.name in self._foretold:
@@ -67,8 +66,11 @@ class Sweep:
             if self._launcher:
                 free_device()
 
-    def plan(self) -> list[Job]:
-        return plan(self.cells, self._before_work, self._launcher.spread if self._launcher else None)
+    def plan(self, cells: Sequence[Cell] = ()) -> list[Job]:
+        """The jobs of these cells, or of the sweep's own. The latest plan is kept."""
+        if (cells := cells or self.cells) != self._planned[0]:
+            self._planned = cells, plan(cells, self._before_work, self._launcher.spread if self._launcher else None)
+        return self._planned[1]
 
     def fill_cache(self, jobs: Sequence[Job]) -> None:
         with quiet_libraries():
@@ -80,8 +82,8 @@ class Sweep:
                     self._launcher.spread(partial(prepare, job), len(job.split.clips) // CLIPS_A_WORKER)
                 prepare(job)
 
-    def run(self, jobs: Sequence[Job], store: Store, publish: Publish) -> list[Outcome]:
-        """`jobs` have their folders."""
+    def run(self, jobs: Sequence[Job], store: Store, publish: Publish, work: JobWork = run_job) -> list[Outcome]:
+        """Trains and fuses what `store` lacks of these jobs, which have their folders."""
         streams = {stream.folder: stream for job in jobs for stream in job.streams or [job]}
         to_train = [job for job in streams.values() if not store.claim(job.folder, job.identity, job.ingredients)]
         retrained = {job.folder for job in to_train}
@@ -94,28 +96,27 @@ class Sweep:
         if not to_train and not to_fuse:
             say("Nothing to train: all results are there already. --fresh repeats them.")
         self._get_ready(to_train)
-        errors = _run_all("Training", to_train, publish, self._launcher or self._side_by_side(to_train))
-        recording_scorer = any(
-            job.manifest.watched for job in to_fuse
-        )  # Else fusing is over before a worker has started.
-        errors |= _run_all("Fusing", to_fuse, publish, self._launcher if recording_scorer else None)
+        each = partial(work, publish=publish)
+        errors = self._run_all("Training", to_train, each, self._launcher or self._side_by_side(to_train))
+        slow = any(job.manifest.watched for job in to_fuse)  # Else fusing is over before a worker has started.
+        errors |= self._run_all("Fusing", to_fuse, each, self._launcher if slow else None)
         return [Outcome(job.cell, job.folder, errors.get(job.folder, "")) for job in jobs]
 
-    def _side_by_side(self, jobs: Sequence[Job]) -> "Launcher | None":
-        """Small cells on one CPU thread each give the same results in parallel."""
+    def _side_by_side(self, jobs: Sequence[Job]) -> Launcher | None:
+        """joblib, for small cells on one CPU thread each, which give the same results in parallel."""
+        if self.hydra.launcher != AUTO:
+            return None
         recipes = [job.cell.recipe for job in jobs]
         workers = min(cores(), len(jobs), available_memory() // _BYTES_A_WORKER)
         if workers < 2 or sum(job.cell.recipe.train.epochs * len(job.split.clips) for job in jobs) < _CLIPS_TO_PAY_BACK:
             return None
-        from bustle.sweep.launch.launcher import Launcher
         from bustle.training.hardware import choose_device
 
         kinds = {(r.scale, r.machine.threads, r.machine.devices, choose_device(r.machine.device)) for r in recipes}
         if kinds != {("small", 1, 1, "cpu")}:
             return None
-        return Launcher(
-            self._configs, ["hydra/launcher=joblib", f"hydra.launcher.n_jobs={workers}"], recipes[0].machine
-        )
+        joblib = self.hydra.with_overrides("hydra/launcher=joblib", f"hydra.launcher.n_jobs={workers}")
+        return Launcher(joblib, jobs[0].cell, recipes[0].machine)
 
     def _get_ready(self, jobs: Sequence[Job]) -> None:
         for name, manifest in {job.manifest.name: job.manifest for job in jobs}.items():
@@ -129,28 +130,26 @@ class Sweep:
                 for job in _one_for_each_cache(jobs):
                     fetch(job.cell.recipe)
 
+    def _run_all(
+        self, description: str, jobs: Sequence[Job], work: Callable[[Job], str], launcher: Launcher | None
+    ) -> dict[Path, str]:
+        """Returns what went wrong, for each folder where something did."""
+        errors, works, hydra = {}, [partial(work, job) for job in jobs], self.hydra
+        # A single run is inside its Hydra job already.
+        configs = [job_config(hydra, job.cell, job.folder) for job in jobs if launcher or hydra.multirun]
+        with track(description, len(jobs)) as advance:
 
-def _run_all(description: str, jobs: Sequence[Job], publish: Publish, launcher: "Launcher | None") -> dict[Path, str]:
-    """Returns what went wrong, for each folder where something did."""
-    errors, works = {}, [partial(run_job, job, publish) for job in jobs]
-    with track(description, len(jobs)) as advance:
+            def tell(number: int, ending: Ending) -> None:
+                job, outcome = jobs[number], ending.summary
+                if ending.error:
+                    errors[job.folder], outcome = ending.error, f"FAILED. {ending.error}"
+                    with suppress(OSError):  # The disk may be full.
+                        outcome += f" See {log_failure(job, ending.details)}"
+                advance(f"{job.cell.name}: {outcome}")
 
-        def tell(number: int, ending: Ending) -> None:
-            job, outcome = jobs[number], ending.summary
-            if ending.error:
-                errors[job.folder], outcome = ending.error, f"FAILED. {ending.error}"
-                with suppress(OSError):  # The disk may be full.
-                    outcome += f" See {log_failure(job, ending.details)}"
-            advance(f"{job.cell.name}: {outcome}")
-
-        if launcher and works:
-            launcher.run(works, tell)
-        else:
-            for number, work in enumerate(works):
-                tell(number, attempt(work))
-    return errors
-
-
-def placed(job: Job, folder: Path, streams_in: Path, group: str) -> Job:
-    streams = [placed(stream, streams_in / stream.cell.name, streams_in, group) for stream in job.streams]
-    return replace(job, folder=folder, streams=streams, group=group)
+            if launcher and works:
+                launcher.run(works, tell, configs)
+            else:
+                for n, one in enumerate(works):
+                    tell(n, launch_here(hydra, one, configs[n], n) if configs else attempt(one, logs=hydra.logs))
+        return errors

@@ -1,13 +1,12 @@
 """Video to cached RGB and flow, from an empty cache, beside OpenCV's reading, TV-L1 and JPEG writing."""
 
 import itertools
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
+from hydra.core.utils import env_override
 
 from bustle.bench.common import Row, Setting, peer, seconds
 from bustle.bench.peers.loaders import FORM, write_flow_jpegs
@@ -23,7 +22,7 @@ _CLIPS, _FRAMES = 16, 13  # OpenCV takes about a second for each pair.
 
 
 def _by_bustle(paths: Sequence[Path], scratch: Path) -> None:
-    with mock.patch.dict(os.environ, BUSTLE_CACHE=tempfile.mkdtemp(dir=scratch)):
+    with env_override({"BUSTLE_CACHE": tempfile.mkdtemp(dir=scratch)}):
         samples = [Sample(str(path), path, "", end=_FRAMES) for path in paths]
         _, clips = Ingest(Manifest("bench", samples, [""]), [FORM]).run()
         fill_flow([clip.source for clip in clips], FORM, "cpu")

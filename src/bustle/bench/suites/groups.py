@@ -20,8 +20,9 @@ from bustle.runs.store import Store, exclusive
 from bustle.support.errors import BustleError
 from bustle.support.files import cache_root
 from bustle.support.parallel import cores, one_torch_thread
+from bustle.sweep.folders import placed
 from bustle.sweep.grid import expand
-from bustle.sweep.runner import Sweep, placed
+from bustle.sweep.runner import Sweep
 from bustle.sweep.sources import Finder
 from bustle.tasks.group.scorer import GroupScorer, clip_label, vote
 from bustle.tasks.group.task import GroupTask

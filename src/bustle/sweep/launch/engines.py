@@ -1,17 +1,19 @@
 """What each of Hydra's launchers needs in order to run cells well: devices, threads, and surviving a dead job."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
+from hydra.core.plugins import Plugins
+from hydra.plugins.launcher import Launcher
+from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from bustle.support.errors import BustleError
 from bustle.support.parallel import cores
+from bustle.sweep.config import plain
 from bustle.training.settings import MachineSettings
 
 _CORES_A_GPU = 8
@@ -30,7 +32,7 @@ class WorkerPool:
 
 
 def _gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them."""
+    """This machine's GPUs, as CUDA_VISIBLE_DEVICES names them."""
     import torch
 
     found = torch.cuda.device_count()
@@ -47,19 +49,6 @@ def _pool_here(needs: MachineSettings, count: int | None) -> WorkerPool:
     )
 
 
-def _carrying_on(owner: object, name: str, deaths: tuple[type[Exception], ...], wrap: Callable[[Any], Any]) -> Any:
-    """Hydra collects results in order, and would stop at the first dead job while the others still run."""
-    collect = getattr(owner, name)
-
-    def result_or_death(*arguments: Any, **options: Any) -> Any:
-        try:
-            return collect(*arguments, **options)
-        except deaths as death:
-            return wrap(death)
-
-    return patch.object(owner, name, result_or_death)
-
-
 class Engine:
     """A launcher of which nothing more is known."""
 
@@ -72,12 +61,14 @@ class Engine:
         """Fill in the launcher's open `settings`. Launches happen inside."""
         yield WorkerPool(1)
 
-    def adjust(self, launcher: Any, board: Path) -> None:
-        """For paths, which a config would search for interpolations."""
+    def launcher(self, context: HydraContext, task: TaskFunction, config: DictConfig, board: Path) -> Launcher:
+        """The Hydra launcher that `config` chooses, set up. `board` is a folder that every worker sees."""
+        return Plugins.instance().instantiate_launcher(context, task, config)
 
 
-class _Basic(Engine):
-    on_this_machine = True
+def _set_up(launcher: Launcher, context: HydraContext, task: TaskFunction, config: DictConfig) -> Launcher:
+    launcher.setup(hydra_context=context, task_function=task, config=config)
+    return launcher
 
 
 class _Joblib(Engine):
@@ -105,9 +96,11 @@ class _Ray(Engine):
 
     @contextmanager
     def pool(self, settings: DictConfig, needs: MachineSettings) -> Iterator[WorkerPool]:
-        options: Any = OmegaConf.to_container(settings.ray.init, resolve=True)
+        from bustle.sweep.launch.ray_launcher import running_ray
+
+        options = plain(settings.ray.init)
         options["address"] = options.get("address") or os.environ.get("RAY_ADDRESS") or "local"
-        with running_ray(**options) as ray, _carrying_on(ray, "get", (ray.exceptions.RayError,), lambda death: death):
+        with running_ray(**options) as ray:
             has, wants = ray.cluster_resources(), settings.ray.remote
             with open_dict(wants):
                 wants.setdefault("num_gpus", needs.devices * (needs.device in {None, "cuda"} and "GPU" in has))
@@ -120,60 +113,47 @@ class _Ray(Engine):
                 raise BustleError(f"A cell needs {asked['CPU']} cores and {asked['GPU']} GPUs, which Ray lacks here.")
             yield WorkerPool(count, max(int(wants.num_cpus), 1))
 
+    def launcher(self, context: HydraContext, task: TaskFunction, config: DictConfig, board: Path) -> Launcher:
+        from bustle.sweep.launch.ray_launcher import RayLauncher
 
-@contextmanager
-def running_ray(address: str, **options: Any) -> Iterator[Any]:
-    """Yields the `ray` module, connected. At "local" it is a new cluster, which talks to no other machine."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    options.setdefault("logging_level", "ERROR")
-    if address == "local":
-        # Despite its name, this keeps Ray to the loopback address on any system. It is read on import.
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-        options = {"num_cpus": cores(), "object_store_memory": 1 << 29} | options
-    import ray
-
-    # Ray's API server asks the clouds' metadata addresses where it is, even with statistics and the dashboard off.
-    with patch("ray._private.node.Node.start_api_server"):
-        ray.init(address, **options)
-    try:
-        yield ray
-    finally:
-        ray.shutdown()
+        return _set_up(RayLauncher(config.hydra.launcher.ray), context, task, config)
 
 
 class _Submitit(Engine):
     deaths_spread = False
+    cluster: str
 
     def _settle(self, settings: DictConfig, needs: MachineSettings) -> WorkerPool:
         raise NotImplementedError
 
     @contextmanager
     def pool(self, settings: DictConfig, needs: MachineSettings) -> Iterator[WorkerPool]:
-        from submitit import Job
-        from submitit.core.utils import FailedJobError, UncompletedJobError
+        yield self._settle(settings, needs)
 
-        with _carrying_on(Job, "results", (FailedJobError, UncompletedJobError), lambda death: [death]):
-            yield self._settle(settings, needs)
+    def launcher(self, context: HydraContext, task: TaskFunction, config: DictConfig, board: Path) -> Launcher:
+        from bustle.sweep.launch.submitit_launcher import SubmititLauncher
 
-    def adjust(self, launcher: Any, board: Path) -> None:
-        """Its own files must be where every node sees them."""
-        if launcher.params["submitit_folder"] == "/tmp/.submitit/%j":  # Else the user has chosen a place.
+        params = {name: value for name, value in plain(config.hydra.launcher).items() if name != "_target_"}
+        if params["submitit_folder"] == f"{config.hydra.sweep.dir}/.submitit/%j":  # Else the user has chosen a place.
             if "%" in str(board):
                 raise BustleError(f"submitit would misread the % in {board}. Pass hydra.launcher.submitit_folder=DIR.")
-            launcher.params["submitit_folder"] = str(board / "%j")
+            params["submitit_folder"] = str(board / "%j")
+        return _set_up(SubmititLauncher(self.cluster, **params), context, task, config)
 
 
 class _SubmititLocal(_Submitit):
-    on_this_machine = True
+    on_this_machine, cluster = True, "local"
 
     def _settle(self, settings: DictConfig, needs: MachineSettings) -> WorkerPool:
-        """It starts every job at once, and they wait for their seats on its clock."""
+        """Lifts the time limit: every job starts at once, and waits for its seat on that clock."""
         if settings.timeout_min == OmegaConf.structured(OmegaConf.get_type(settings)).timeout_min:
             settings.timeout_min = _A_YEAR
         return _pool_here(needs, None)
 
 
 class _Slurm(_Submitit):
+    cluster = "slurm"
+
     def _settle(self, settings: DictConfig, needs: MachineSettings) -> WorkerPool:
         settings.max_num_timeout = settings.max_num_timeout or _REQUEUES
         gpus_chosen = any(settings[name] is not None for name in ("gpus_per_node", "gpus_per_task", "gres"))
@@ -185,7 +165,6 @@ class _Slurm(_Submitit):
 
 
 _ENGINES = {
-    "BasicLauncher": _Basic,
     "JoblibLauncher": _Joblib,
     "RayLauncher": _Ray,
     "LocalLauncher": _SubmititLocal,
@@ -194,4 +173,4 @@ _ENGINES = {
 
 
 def engine_for(settings: DictConfig) -> Engine:
-    return _ENGINES.get(settings._target_.rpartition(".")[2], Engine)()
+    return _ENGINES.get(settings["_target_"].rpartition(".")[2], Engine)()

@@ -1,0 +1,11 @@
+# @package hydra
+# Bustle names each folder that is left open here. docs/configuration.md says how.
+run:
+  dir: ??? # The same setting as --out.
+sweep:
+  dir: ??? # The same setting as --out.
+  subdir: ??? # The cell's axes, so that adding a value to a sweep moves no folder.
+output_subdir: null # A run has its own config.yaml.
+job:
+  name: train
+  chdir: false

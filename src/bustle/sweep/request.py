@@ -1,0 +1,109 @@
+"""From overrides and `--data` paths to composed cells.
+
+A command's defaults lie under an experiment's choices, and the user's overrides over both.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from bustle.support.errors import BustleError
+from bustle.sweep.config import Choices, Configs, is_for_hydra
+from bustle.sweep.grid import Cell, combinations, expand
+from bustle.sweep.presets import chosen_by, is_preset
+from bustle.sweep.sources import (
+    CIRCLE,
+    CROPS,
+    FOLDER,
+    FOOTAGE,
+    FOR_ANOMALIES,
+    SIMULATED,
+    STREET,
+    SYNTHETIC,
+    Finder,
+    Source,
+)
+from bustle.tasks.recipe import Recipe
+
+
+def _for_task(recipe: Recipe, source: Source) -> tuple[str, dict[str, str]]:
+    """The layout in which a recipe's task reads a source, and the defaults that go with it."""
+    # Each task has its own simulated footage, and for anomalies a folder is footage and not classes of clips.
+    layouts = {("group", SYNTHETIC): STREET, ("anomaly", SYNTHETIC): CIRCLE, ("anomaly", FOLDER): FOOTAGE}
+    simulated_people = recipe.task == "group" and not source.path
+    return layouts.get((recipe.task, source.layout), source.layout), {"detector": "mot"} if simulated_people else {}
+
+
+def _for_data(sources: Sequence[Source]) -> Choices:
+    """The defaults that suit these datasets. Real footage gets the paper's scale; simulated, the small one."""
+    defaults = {"task": ["anomaly"]} if all(source.layout in FOR_ANOMALIES for source in sources) else {}
+    defaults |= {"model": ["glbrf"]} if all(source.layout == CROPS for source in sources) else {}
+    return defaults | {"scale": ["paper" if any(source.path for source in sources) else "small"]}
+
+
+class CellRequest:
+    """The user's overrides and paths. `choices` holds the overrides but for `data=`, whose values are `layouts`."""
+
+    def __init__(self, configs: Configs, overrides: Sequence[str], paths: Sequence[Path]) -> None:
+        for override in filter(is_for_hydra, overrides):
+            raise BustleError(f"{override}: only train, reproduce and prepare take Hydra's own settings.")
+        self.configs, self.paths = configs, paths
+        self.finder = Finder(configs, paths)
+        self.choices = configs.parse(overrides)
+        self.layouts = self.choices.pop("data", [])
+        self._recipe = cache(configs.recipe)
+
+    def _presets(self, choices: Choices) -> list[dict[str, str]]:
+        return combinations({key: own for key, own in choices.items() if is_preset(self.configs, f"{key}={own[0]}")})
+
+    def _chosen_by(self, presets: dict[str, str]) -> dict[str, str]:
+        chosen = chosen_by(self.configs, [f"{key}={value}" for key, value in presets.items()])
+        if self.layouts or (self.paths and chosen.get("data") in SIMULATED):  # The user has named other data.
+            chosen.pop("data", None)
+        return chosen
+
+    def named_layouts(self) -> list[str]:
+        """The layouts that `data=` names, or else those of the experiments, if each names one."""
+        named = [self._chosen_by(presets).get("data", "") for presets in self._presets(self.choices)]
+        return self.layouts or list(dict.fromkeys(named if all(named) else []))
+
+    def sources(self) -> list[Source]:
+        return self.finder.forced(layouts) if (layouts := self.named_layouts()) else self.finder.detected()
+
+    def _suit_task(
+        self, preset: dict[str, str], source: Source, chosen: dict[str, str]
+    ) -> tuple[Source, dict[str, str]]:
+        groups = filter(self.configs.is_group, (f"{key}={value}" for key, value in chosen.items()))
+        layout, defaults = _for_task(self._recipe((f"data={source.layout}", *groups)), source)
+        return replace(source, layout=layout), {key: defaults[key] for key in defaults if key not in preset} | chosen
+
+    def cells(
+        self,
+        sources: Sequence[Source],
+        defaults: Choices | None = None,
+        axes: Sequence[str] = (),
+        point: Choices | None = None,
+    ) -> list[Cell]:
+        """Every combination. `defaults` and `axes` are the command's, and `point` holds a search's values."""
+        asked, grids = self.choices | (point or {}), []
+        for presets in self._presets(asked):
+            preset = self._chosen_by(presets)
+            own = self.finder.forced([preset["data"]]) if "data" in preset else sources
+            under = _for_data(own) | (defaults or {})
+            kept = [key for key in under if key not in preset or key in axes]
+            choices = {key: [preset[key]] if key in preset else under[key] for key in kept}
+            grids.append((preset, own, choices | asked | {key: [value] for key, value in presets.items()}))
+        named = [*axes, *(key for key in asked if len(asked[key]) > 1), *(point or {})]
+        named += ["data"] if any(len(own) > 1 for _, own, _ in grids) else []
+        return [
+            cell
+            for preset, own, choices in grids
+            for cell in expand(self.configs, choices, own, named, partial(self._suit_task, preset))
+        ]
+
+
+def cells_for(overrides: Sequence[str], paths: Sequence[Path] = (), config_dir: Path | None = None) -> list[Cell]:
+    """The cells that `bustle train` composes for these overrides and `--data` paths."""
+    request = CellRequest(Configs(config_dir), overrides, paths)
+    return request.cells(request.sources())
