@@ -1,4 +1,5 @@
 defaults:
+  - hydra/bustle
   - training
   - _self_
   - data: synthetic
@@ -13,13 +14,6 @@ defaults:
   - optional data_tuning: ${data}/${task}/${model} # and on a kind of data.
   - experiment: null # A named set of choices, over all of the above.
   - debug: null
-  - override hydra/output: bustle
-  - override hydra/sweeper: grid
-  - override hydra/launcher: auto
-  - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
-  - override hydra/help: null # The command has its own.
-  - override hydra/hydra_help: null
 
 modality: rgb # rgb, flow, or two_stream: the mean of an RGB run's scores and a flow run's.
 protocol: by_scene # by_scene: no scene on both sides. paper: clips at random, as the papers do.

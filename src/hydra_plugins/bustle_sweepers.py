@@ -34,9 +34,8 @@ class OptunaSweeper(GridSweeper):
         self.settings = settings
 
     def sweep(self, arguments: list[str]) -> None:
-        from bustle.cli.search import run_search
-
         from bustle.cli.app import called_by_hydra
+        from bustle.cli.search import run_search
 
         with called_by_hydra(self.hydra_context) as command:
             command.succeeded = run_search(command, self.settings)

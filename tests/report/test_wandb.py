@@ -92,7 +92,9 @@ def table(tmp_path):
     for rate in ("0.1", "0.5"):
         fabricate(tmp_path / f"made/train.lr={rate}", skill=float(rate), metrics={"synthetic": True})
     cells = [Result({"train.lr": rate}, Run(tmp_path / f"made/train.lr={rate}")) for rate in ("0.1", "0.5")]
-    write_json(tmp_path / "made/table.json", {"group": "sweep-1"} | describe(Results(Experiment(), cells)))
+    write_json(
+        tmp_path / "made/table.json", {"group": "sweep-1"} | describe(Results(Experiment(), cells), tmp_path / "made")
+    )
     return (tmp_path / "made").rename(tmp_path / "moved")
 
 

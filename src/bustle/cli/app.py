@@ -65,15 +65,18 @@ def _call(app: App, request: Request, words: Sequence[str]) -> None:
     argv, root = sys.argv, logging.getLogger()
     handlers, level = list(root.handlers), root.level
     # Errors are raised and not printed, and a relative cache stays where it is under hydra.job.chdir.
-    environment = {"HYDRA_FULL_ERROR": "1"} | (
-        {"BUSTLE_CACHE": str(cache_root())} if "BUSTLE_CACHE" in os.environ else {}
-    )
-    configs = request.configs
+    environment = {"HYDRA_FULL_ERROR": "1"}
+    environment |= {"BUSTLE_CACHE": str(cache_root())} if "BUSTLE_CACHE" in os.environ else {}
     try:
         sys.argv = [argv[0], *words]
-        with own_hydra(configs.folders), keeping_hydra_config(), env_override(environment), configs.explaining([]):
-            with where_hydra_can_compose():
-                app()
+        with (
+            own_hydra(request.configs.folders),
+            keeping_hydra_config(),
+            env_override(environment),
+            where_hydra_can_compose(),
+            request.configs.explaining([]),
+        ):
+            app()
     finally:
         sys.argv = argv
         for handler in set(root.handlers) - set(handlers):

@@ -39,7 +39,7 @@ def _one_for_each_cache(jobs: Sequence[Job]) -> list[Job]:
 
 
 class Sweep:
-    """Cells, and the launcher that `hydra` chooses. The default one runs them in this process, unless they are small."""
+    """Cells, and the launcher that `hydra` chooses. By default they run in this process, unless they are small."""
 
     def __init__(self, configs: Configs, cells: Sequence[Cell], hydra: HydraSettings | None = None) -> None:
         self.cells, self.hydra = cells, hydra or HydraSettings(configs)
