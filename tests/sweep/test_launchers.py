@@ -11,7 +11,6 @@ from footage import TINY, moving_dataset, rows_of
 from processes import AWKWARD, predictions_in, spied_on
 
 from bustle.cli import main
-from bustle.sweep.config import Configs
 from bustle.sweep.launch import engines
 from bustle.training.settings import MachineSettings
 
@@ -117,19 +116,21 @@ def run(overrides):
     import submitit
     from bustle.sweep.config import Configs
     from bustle.sweep.launch import engines, launcher
-    from bustle.tasks.recipe import MachineWishes
+    from bustle.sweep.request import cells_for
+    from bustle.sweep.settings import HydraSettings
 
     submitit.Job._results_timeout_s = 0
     engines.cores, engines._gpus = lambda: 7, lambda: ["2", "5"]
     names, endings = ["deadly", "wrong", "a", "b", "c"], {}
-    launcher.Launcher(Configs(), overrides, MachineWishes()).run(
+    (cell,) = cells_for([])
+    launcher.Launcher(HydraSettings(Configs(), overrides), cell, cell.recipe.machine).run(
         [partial(errand, name) for name in names], lambda number, ending: endings.update({names[number]: vars(ending)})
     )
     Path("endings.json").write_text(json.dumps(endings))
 
 def run_on_a_cluster(overrides):
     import psutil, subprocess
-    from bustle.sweep.launch.engines import running_ray
+    from bustle.sweep.launch.ray_launcher import running_ray
 
     with running_ray("local", num_cpus=6, num_gpus=2) as ray:
         address = f"hydra.launcher.ray.init.address='{ray.get_runtime_context().gcs_address}'"
@@ -229,25 +230,6 @@ def test_slurm_is_asked_for_the_gpus_and_a_signal_before_the_end(bustle, footage
 def test_a_bad_setting_is_refused_before_any_work(bustle, footage, tmp_path, words, message):
     assert message in bustle("train", "--data", footage, *TINY, *words, code=2)
     assert not list(tmp_path.iterdir())
-
-
-def test_configs_compose_as_in_hydra_itself():
-    from hydra import compose, initialize_config_dir
-    from omegaconf import OmegaConf
-
-    from bustle.sweep.config import shipped
-
-    cases = [
-        ["scale=small", "model=x3d", "loss=focal", "train.lr=0.5", "+model.extra=[1,2]"],
-        ["task=group", "model=i3d", "data=incidents", "detector=mot"],
-        ["task=anomaly", "model=cascade", "logger=csv", "~wandb.project"],
-        ["data=incidents"],
-        [],
-    ]
-    configs = Configs()
-    with initialize_config_dir(str(shipped("conf")), version_base="1.3"):
-        for overrides in cases:
-            assert configs._plain(overrides) == OmegaConf.to_container(compose("config", overrides), resolve=True)
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")

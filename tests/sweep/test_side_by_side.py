@@ -9,7 +9,9 @@ from bustle.sweep.launch.launcher import Launcher
 @pytest.mark.slow
 def test_small_cells_go_side_by_side_where_it_pays_with_the_same_predictions(bustle, footage, tmp_path, monkeypatch):
     launched, run = [], Launcher.run
-    monkeypatch.setattr(Launcher, "run", lambda own, works, tell: launched.append(len(works)) or run(own, works, tell))
+    monkeypatch.setattr(
+        Launcher, "run", lambda own, works, *rest: launched.append(len(works)) or run(own, works, *rest)
+    )
     monkeypatch.setattr(sweep, "cores", lambda: 2)
     words = ["train", "-m", "--data", footage, *TINY, "model=i3d", "scale=small", "machine.device=cpu", "seed=0,1"]
     bustle(*words, "--out", "short")
