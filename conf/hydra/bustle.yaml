@@ -8,3 +8,9 @@ defaults:
   - override /hydra/hydra_logging: none
   - override /hydra/help: null # The command has its own.
   - override /hydra/hydra_help: null
+
+hydra:
+  output_subdir: null # A run has its own config.yaml.
+  job:
+    name: train
+    chdir: false

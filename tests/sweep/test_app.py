@@ -62,7 +62,7 @@ def test_cfg_and_info_show_what_would_run_and_leave_nothing(bustle, footage, tmp
     resolved = bustle("train", "--data", footage, "clip.keep=${clip.frames}", "-c", "job", "-p", "clip", "--resolve")
     assert yaml.safe_load(resolved)["keep"] == yaml.safe_load(resolved)["frames"]
     own = yaml.safe_load(bustle("reproduce", "aim/table2", "hydra/launcher=joblib", "--cfg", "hydra"))["hydra"]
-    assert (own["mode"], own["launcher"]["n_jobs"]) == ("MULTIRUN", -1)
+    assert (own["mode"], own["launcher"]["n_jobs"], own["output_subdir"]) == ("MULTIRUN", -1, None)
     assert "experiment/quick" in bustle("train", "+experiment=quick", "--info", "defaults")
     assert (sys.argv, logging.getLogger().handlers, Path.cwd(), list(home.iterdir())) == (argv, handlers, home, [])
     assert not GlobalHydra.instance().is_initialized()

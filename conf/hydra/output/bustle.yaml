@@ -5,7 +5,3 @@ run:
 sweep:
   dir: ??? # The same setting as --out.
   subdir: ??? # The cell's axes, so that adding a value to a sweep moves no folder.
-output_subdir: null # A run has its own config.yaml.
-job:
-  name: train
-  chdir: false
