@@ -114,7 +114,11 @@ def test_bad_overrides_are_named(mine, override, message):
 def test_sweeps_are_written_as_in_hydra(mine):
     choices = Configs(mine).parse(["loss=glob(*,exclude=s*)", "seed=range(1,6,2)", "a=choice(x,2)", "+parts=[a,b],a"])
     assert choices == {"loss": ["bce", "focal"], "seed": ["1", "3", "5"], "a": ["x", "2"], "+parts": ["[a,b]", "a"]}
-    assert [cell.name for cell in cells_for(["normal=[calm,no_fight],[]"])] == ["normal=calm+no_fight", "normal=none"]
+    cells = cells_for(["callbacks=[early_stopping,checkpoint],[]", "optimizer=sgd,adamw", "split.val=0.2"])
+    assert [cell.name for cell in cells[1:3]] == [
+        "callbacks=early_stopping+checkpoint,optimizer=adamw",
+        "callbacks=none,optimizer=sgd",
+    ]
 
 
 def test_a_users_file_wins_and_only_what_weights_need_is_trusted(mine, monkeypatch):

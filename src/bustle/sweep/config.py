@@ -65,6 +65,7 @@ class Configs:
         self.folders = (config_dir.absolute(), shipped("conf")) if config_dir else (shipped("conf"),)
         self.loader = config_loader(self.folders)
         self.override, self._composed = cache(self._override), cache(self._without_hydra)
+        self._recipes: dict[tuple[str, ...], Recipe] = {}
 
     @cached_property
     def _groups(self) -> set[str]:
@@ -142,8 +143,10 @@ class Configs:
             return plain(self._without_hydra(own))
 
     def recipe(self, overrides: Sequence[str]) -> Recipe:
-        with self.explaining(overrides):
-            return recipe_from(self.values(overrides))
+        if (key := tuple(overrides)) not in self._recipes:
+            with self.explaining(overrides):
+                self._recipes[key] = recipe_from(self.values(overrides))
+        return self._recipes[key]
 
     def spec(self, group: str, option: str) -> Spec:
         return self.values([f"{group}={option}"])[group]

@@ -5,7 +5,7 @@ A command's defaults lie under an experiment's choices, and the user's overrides
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from bustle.support.errors import BustleError
@@ -52,7 +52,6 @@ class CellRequest:
         self.finder = Finder(configs, paths)
         self.choices = configs.parse(overrides)
         self.layouts = self.choices.pop("data", [])
-        self._recipe = cache(configs.recipe)
 
     def _presets(self, choices: Choices) -> list[dict[str, str]]:
         return combinations({key: own for key, own in choices.items() if is_preset(self.configs, f"{key}={own[0]}")})
@@ -74,8 +73,12 @@ class CellRequest:
     def _suit_task(
         self, preset: dict[str, str], source: Source, chosen: dict[str, str]
     ) -> tuple[Source, dict[str, str]]:
-        groups = filter(self.configs.is_group, (f"{key}={value}" for key, value in chosen.items()))
-        layout, defaults = _for_task(self._recipe((f"data={source.layout}", *groups)), source)
+        overrides = [f"data={source.layout}", *(f"{key}={value}" for key, value in chosen.items())]
+        try:
+            recipe = self.configs.recipe(overrides)
+        except BustleError:  # A value may belong to the layout that the task reads. Else `expand` fails on it too.
+            recipe = self.configs.recipe(list(filter(self.configs.is_group, overrides)))
+        layout, defaults = _for_task(recipe, source)
         return replace(source, layout=layout), {key: defaults[key] for key in defaults if key not in preset} | chosen
 
     def cells(
