@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 from datetime import date
 from pathlib import Path
@@ -137,7 +138,7 @@ def test_a_dry_run_lists_each_cells_state_and_cost_and_writes_nothing(bustle, fo
     printed = bustle(*words, "modality=rgb,two_stream", "--dry-run")
     states = {line.split()[0]: line for line in printed.splitlines() if line.startswith(" modality=")}
     assert "to copy" in states["modality=rgb"]
-    assert "to train" in states["modality=flow"]
+    assert re.search(r"to train +\d+ s", states["modality=flow"])
     assert "to fuse" in states["modality=two_stream"]
     assert "finished" in bustle(*words, "--dry-run")
     assert "finished" not in bustle(*words, "--dry-run", "--fresh")

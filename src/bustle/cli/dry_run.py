@@ -1,4 +1,4 @@
-"""`--dry-run`: a command's cells, with what each still needs."""
+"""`--dry-run`: a command's cells, each with its state and its cost."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,8 +7,11 @@ from pathlib import Path
 from bustle.report.tables.text import TextTable
 from bustle.runs.folder import RECORD, Run
 from bustle.support.errors import BustleError
+from bustle.support.progress import duration, quiet_libraries
+from bustle.sweep.forecast import seconds_for
 from bustle.sweep.plan import Job
-from bustle.sweep.runner import Sweep
+
+_READY = {"finished", "to copy"}
 
 
 def _runs_under(folder: Path) -> dict[Path, tuple[str, bool]]:
@@ -29,10 +32,17 @@ def _state(job: Job, runs: dict[Path, tuple[str, bool]]) -> str:
     return "to fuse" if job.streams else "changed, to train" if identity else "to train"
 
 
-def list_jobs(sweep: Sweep, jobs: Sequence[Job], out: Path, shared: Path, *, fresh: bool) -> bool:
+def list_jobs(jobs: Sequence[Job], out: Path, shared: Path, *, fresh: bool) -> bool:
     """Shows the jobs, which have their folders, and the streams that they fuse."""
     runs = {} if fresh else _runs_under(shared)
-    listed = list({own.folder: own for job in jobs for own in (*job.streams, job)}.values())
-    rows = [[job.cell.name, _state(job, runs)] for job in listed]
-    TextTable(f"Cells in {out}", ["cell", "state"], rows, 2).show()
+    listed = {own.folder: own for job in jobs for own in (*job.streams, job)}
+    states = {folder: _state(job, runs) for folder, job in listed.items()}
+    to_train = [job for folder, job in listed.items() if not job.streams and states[folder] not in _READY]
+    with quiet_libraries():
+        seconds = dict(zip((job.folder for job in to_train), seconds_for(to_train), strict=True))
+    times = {folder: duration(own) if own else "unknown" for folder, own in seconds.items()}
+    rows = [[job.cell.name, states[folder], times.get(folder, "")] for folder, job in listed.items()]
+    total = f"About {duration(sum(seconds.values()))} on this machine, one cell after another."
+    TextTable("Cells", ["cell", "state", "time"], rows, 2, total if to_train else "Nothing to train.").show()
+    print(f"Folder: {out}")
     return True

@@ -75,7 +75,7 @@ def run_grid(
     _earlier_record(out, name)
     folders, planned = cell_folders(sweep.hydra, sweep.cells), sweep.plan()
     if dry_run:
-        return list_jobs(sweep, placed_in(out, planned, folders), out, shared, fresh=fresh)
+        return list_jobs(placed_in(out, planned, folders), out, shared, fresh=fresh)
     with exclusive(out):
         earlier = _earlier_record(out, name)  # Again, since another command may have come first.
         # Two sweeps are two groups in W&B, and a table keeps its group when it is moved.

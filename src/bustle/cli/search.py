@@ -127,7 +127,7 @@ def run_search(command: Command, options: Mapping[str, Any]) -> bool:
     if command.dry_run:
         say(f"The search has up to {settings.n_trials} trials. These cells are at the ends of its ranges.")
         jobs = placed_in(out, probes, cell_folders(request.hydra, [job.cell for job in probes]))
-        return list_jobs(command.sweep, jobs, out, command.shared, fresh=command.fresh)
+        return list_jobs(jobs, out, command.shared, fresh=command.fresh)
     subject = key_of(sorted(job.identity for job in probes), sorted(map(repr, space.items())), settings.metric)
     with exclusive(out):
         if not (out / _BEST).exists():  # It marks the folder as a search's.

@@ -54,10 +54,10 @@ def _run_alone(request: Request, cell: Cell, chosen: Path | None, arguments: Nam
     model = dict(text.split("=", 1) for text in cell.overrides).get("model") or request.hydra.node.runtime.choices.model
     out = chosen or shared / f"{cell.recipe.task}-{model}-{job.identity[:8]}"
     if arguments.dry_run:
-        return list_jobs(sweep, [placed(job, out, out, "")], out, shared, fresh=arguments.fresh)
+        return list_jobs([placed(job, out, out, "")], out, shared, fresh=arguments.fresh)
     with exclusive(out):
         require_ours(out, RECORD, _TAKEN)  # Again, since another command may have come first.
-        Store(out, shared, fresh=arguments.fresh).claim(out, job.identity)
+        Store(out, shared, fresh=arguments.fresh).claim(out, job.identity, job.ingredients)
         return run_app(train, Command(request, sweep, out, shared, arguments.fresh))
 
 
