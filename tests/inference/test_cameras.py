@@ -4,21 +4,18 @@ import json
 import signal
 import subprocess
 import sys
-import threading
 import time
 from datetime import datetime
 
 import numpy as np
 import pytest
 from footage import TINY, rows_of, save, texture
-from streaming import MEDIAMTX, PASSWORD, Rtsp, http_server, wait_for
+from streaming import MEDIAMTX, PASSWORD, Rtsp, mjpeg, serving, wait_for
+from watching import Watch
 
 import bustle as package
 from bustle import video
 from bustle.cli import main
-from bustle.inference.sinks.outbox import Outbox
-from bustle.inference.streams.feed import Patience
-from bustle.inference.streams.monitor import monitor
 
 FPS, INCIDENTS = 8, [(20, 23), (61, 66), (100, 102)]
 RECIPE = [*TINY, "model=resnet3d", "modality=flow", "train.epochs=8"]
@@ -72,7 +69,7 @@ def said(folder):
 @pytest.mark.skipif(not MEDIAMTX, reason="needs the mediamtx server")
 @pytest.mark.slow
 def test_an_overloaded_stream_that_is_cut_and_restored_raises_no_false_alarm(run, tmp_path, capsys):
-    model, ground, stop, out = package.load(run), Ground(8), threading.Event(), tmp_path / "out"
+    model, ground, out = package.load(run), Ground(8), tmp_path / "out"
     scores, stalls, scored = model.scorer.scores, [0, 0, 3], []
 
     def slow(inputs):
@@ -87,24 +84,18 @@ def test_an_overloaded_stream_that_is_cut_and_restored_raises_no_false_alarm(run
 
     model.scorer.scores, server = slow, Rtsp(tmp_path, camera, FPS)
     server.start()
-    outbox = Outbox(out, streams=True, synthetic=False)
-    thread = threading.Thread(
-        target=monitor, args=(model, [server.address], outbox, Patience()), kwargs={"record": False, "stop": stop}
-    )
-    thread.start()
     try:
-        wait_for(lambda: len(scored) > 12)
-        before = len(said(out))
-        server.cut()
-        wait_for(lambda: said(out)[before:] == [("start", "video_lost")])
-        server.start()
-        count = len(scored)
-        wait_for(lambda: said(out)[-1] == ("end", "video_lost") and len(scored) > count + 6)
+        with Watch(out, server.address, scorer=model.scorer, rule=model.rule) as watch:
+            wait_for(lambda: len(scored) > 12)
+            before = len(watch.said)
+            server.cut()
+            wait_for(lambda: watch.said[before:] == [("start", "video_lost")])
+            server.start()
+            count = len(scored)
+            wait_for(lambda: watch.said[-1] == ("end", "video_lost") and len(scored) > count + 6)
     finally:
-        stop.set()
-        thread.join()
         server.cut()
-    assert {label for _, label in said(out)} == {"video_lost"}
+    assert {label for _, label in watch.said} == {"video_lost"}
     assert "the model is too slow" in capsys.readouterr().err
     assert {path.name for path in out.iterdir()} == {"events.csv", "events.jsonl"}, "nothing is recorded"
 
@@ -114,14 +105,23 @@ def test_an_overloaded_stream_that_is_cut_and_restored_raises_no_false_alarm(run
 def test_two_cameras_from_the_command_line_until_ctrl_c(bustle, run, tmp_path):
     gate, yard, posted, out = Ground(8), Ground(9), [], tmp_path / "out"
     (server := Rtsp(tmp_path, gate, FPS)).start()
-    with http_server(yard, FPS, posted) as http:
+
+    def respond(request):
+        if request.command == "GET":
+            mjpeg(request, yard, FPS)
+        posted.append(request.body())
+        request.answer(204)
+
+    with serving(respond) as http:
         words = ["predict", run, server.address, f"{http}/yard?pwd={PASSWORD}", "--out", out, "--webhook", http]
+        words.insert(2, record(tmp_path / "file.mp4", 7, [(2, 5)], seconds=8))
         command = [sys.executable, "-m", "bustle", *words, "--record", "--frozen-after", "1"]
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         try:
             wait_for(lambda: len(list(out.glob("recordings/*"))) > 1 or process.poll() is not None, 120)
             gate.step, yard.step, began = (1, 0), (0, 0), time.time()
             wait_for(lambda: {("start", "slide"), ("start", "video_frozen")} <= set(said(out)))
+            wait_for(lambda: list(out.glob("file.scores.png")))
             process.send_signal(signal.SIGINT)
             printed, messages = process.communicate(timeout=30)
             wrong = bustle("predict", run, server.address.replace(PASSWORD, "wrong1"), code=2)
@@ -134,6 +134,7 @@ def test_two_cameras_from_the_command_line_until_ctrl_c(bustle, run, tmp_path):
     assert alarm["camera"].endswith("/gate") and abs(datetime.fromisoformat(alarm["time"]).timestamp() - began) < 3
     assert len(video.read(alarm["clip"])) > 4 and all(len(video.read(file)) > 4 for file in out.glob("recordings/*"))
     assert {"slide", "video_frozen"} <= {row["label"] for row in rows_of(out / "events.csv")}
+    assert {row["path"].endswith("file.mp4") for row in rows_of(out / "events.csv") if not row["time"]} == {True}
     everything = [f"{file}{file.read_bytes()}" for file in out.rglob("*") if file.is_file()]
     assert PASSWORD not in "".join([printed, messages, *everything])
     assert "401" in wrong and "wrong1" not in wrong

@@ -23,14 +23,19 @@ class UnreadableVideo(BustleError):
 class StreamLost(BustleError):
     """A stream broke off, or did not answer. It may come back."""
 
-    def __init__(self, cause: str, refused: bool = False) -> None:
+    def __init__(self, cause: str, *, lasting: bool = False) -> None:
         super().__init__(cause)
-        self.refused = refused  # Because of the password.
+        self.lasting = lasting  # Asking again will not help: the password is refused, or this is no live stream.
 
 
 def explained(error: BaseException) -> str:
     """For a user. An error that is not theirs keeps the name of its kind."""
     return str(error) if isinstance(error, BustleError) else f"{type(error).__name__}: {error}"
+
+
+def reason(error: BaseException) -> str:
+    """`explained`, to go inside a sentence. Of the system's and FFmpeg's errors, it leaves out the file or address."""
+    return (getattr(error, "strerror", None) or explained(error)).rstrip(".")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> BustleError:

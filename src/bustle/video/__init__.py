@@ -1,7 +1,7 @@
 """Reading and writing video. Only this package uses PyAV."""
 
 from bustle.video._frame import Box, Frame, crop, from_array
-from bustle.video._live import live
+from bustle.video._live.source import LiveSource
 from bustle.video._read import decode, read
 from bustle.video._resample import Continuity, Resampler, unbroken
 from bustle.video._seek import decode_parts
@@ -12,13 +12,13 @@ __all__ = [
     "Box",
     "Continuity",
     "Frame",
+    "LiveSource",
     "Resampler",
     "crop",
     "decode",
     "decode_parts",
     "estimate_length",
     "from_array",
-    "live",
     "read",
     "survey",
     "unbroken",

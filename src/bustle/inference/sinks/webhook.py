@@ -1,59 +1,61 @@
-"""Posting events to the user's address, without ever holding up a camera."""
+"""Posting events to the user's address."""
 
-import json
-import queue
-import threading
 import time
-import urllib.error
-import urllib.request
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import urljoin
 
+import requests
+from requests.auth import HTTPBasicAuth
+from urllib3.exceptions import HTTPError
+
+from bustle.inference.sinks.base import Alert
+from bustle.support import web
 from bustle.support.errors import BustleError
-from bustle.support.progress import say
 
-_TRIES, _TIMEOUT, _MOST_WAITING = 3, 5, 100
+_TRIES, _TIMEOUT, _MOST_REDIRECTS = 3, 5, 5
+_MOVED = 301, 302, 307, 308
 
 
-class Webhook:
+class WebhookSink:
     """Such an address is often a secret as a whole, so no message shows it."""
 
-    def __init__(self, address: str) -> None:
-        if not address.lower().startswith(("http://", "https://")):
-            raise BustleError("--webhook takes an http or https address.")
-        self._address, self._waiting = address, queue.Queue[dict[str, Any] | None](_MOST_WAITING)
-        self._thread = threading.Thread(target=self._deliver, daemon=True)
-        self._thread.start()
+    name = "The webhook"
 
-    def send(self, event: dict[str, Any]) -> None:
+    def __init__(self, address: str, certificates: Sequence[Path] = ()) -> None:
         try:
-            self._waiting.put_nowait(event)
-        except queue.Full:
-            say(f"The webhook is {_MOST_WAITING} events behind, so this one was not sent.")
+            self._address, self._login = web.split_login(address)
+            requests.Request("POST", self._address).prepare()
+        except ValueError:
+            self._address = ""
+        if not self._address.startswith(("http://", "https://")):
+            raise BustleError("--webhook takes an http or https address. In a password, write / ? # as %2F %3F %23.")
+        self._certificates = certificates
 
-    def _post(self, event: dict[str, Any]) -> str:
-        """What went wrong, or nothing."""
-        try:
-            request = urllib.request.Request(
-                self._address, json.dumps(event).encode(), {"Content-Type": "application/json"}
-            )
-            urllib.request.urlopen(request, timeout=_TIMEOUT).close()
-        except urllib.error.HTTPError as error:
-            return f"status {error.code}"
-        except Exception as error:  # Whatever it is, the thread must live, and the text may hold the address.
-            return type(getattr(error, "reason", error)).__name__
-        return ""
+    def _post(self, body: bytes) -> str:
+        """What went wrong, or nothing. Redirects are followed here, since a library would turn them into a GET."""
+        address, headers = self._address, {"Content-Type": "application/json"}
+        with web.session(self._certificates, _TIMEOUT) as session:
+            for _ in range(_MOST_REDIRECTS + 1):
+                is_own = not session.should_strip_auth(self._address, address)
+                login = HTTPBasicAuth(*self._login) if self._login and is_own else None
+                with session.post(
+                    address, body, headers=headers, auth=login, timeout=_TIMEOUT, allow_redirects=False, stream=True
+                ) as answer:
+                    if answer.status_code not in _MOVED or not answer.is_redirect:
+                        return "" if 200 <= answer.status_code < 300 else f"status {answer.status_code}"
+                was_secure, address = address.startswith("https:"), urljoin(address, answer.headers["Location"])
+                if was_secure and not address.startswith("https:"):
+                    return "it redirects to an address without TLS"
+        return "it redirects without end"
 
-    def _deliver(self) -> None:
-        for event in iter(self._waiting.get, None):
-            for attempt in range(_TRIES):
-                time.sleep(attempt)
-                if not (fault := self._post(event)):
-                    break
-            else:
-                say(f"The webhook did not take an event in {_TRIES} tries: {fault}.")
-
-    def close(self) -> None:
-        with suppress(queue.Full):
-            self._waiting.put_nowait(None)
-        self._thread.join(_TIMEOUT)
+    def send(self, alert: Alert) -> None:
+        for attempt in range(_TRIES):
+            time.sleep(attempt)
+            try:
+                fault = self._post(alert.json().encode())
+            except (OSError, ValueError, HTTPError) as error:
+                fault = web.cause_of(error)
+            if not fault:
+                return
+        raise BustleError(f"{fault}, in {_TRIES} tries")

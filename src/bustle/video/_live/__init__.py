@@ -1,0 +1,1 @@
+"""Frames from a camera or a network stream."""
