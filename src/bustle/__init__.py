@@ -7,6 +7,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pytorch_lightning import LightningDataModule, LightningModule
+
     from bustle.inference.model import Model
 
 __version__ = "0.1.0"
@@ -25,6 +27,16 @@ def load(run: str | os.PathLike[str], *overrides: str, config_dir: str | os.Path
     from bustle.inference.model import Model
 
     return Model(run, *overrides, config_dir=config_dir)
+
+
+def build(
+    *overrides: str, data: str | os.PathLike[str] | None = None, config_dir: str | os.PathLike[str] | None = None
+) -> tuple["LightningModule", "LightningDataModule"]:
+    """The module and the data that `bustle train` would fit, for your own `Trainer`. With no `data`, simulated."""
+    from bustle.sweep.build import build
+
+    paths = [Path(data).expanduser().absolute()] if data else []
+    return build(overrides, paths, Path(config_dir).expanduser().absolute() if config_dir else None)
 
 
 def __getattr__(name: str) -> ModuleType:

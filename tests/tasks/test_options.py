@@ -1,10 +1,14 @@
 """An option has its effect, or is refused before any work."""
 
+from dataclasses import replace
+
 import pytest
-from footage import TINY, save, sliding
+from footage import TINY, clips_of, save, sliding
 from frozen import FROZEN
 
 import bustle as package
+from bustle.data.splits.clips import Shares, split_clips
+from bustle.data.splits.scenes import find_scenes
 from bustle.support.errors import BustleError
 
 CLIPS, SHEET, CALM = "--data clips", "--data a.csv", "--data 0.mp4"
@@ -51,3 +55,12 @@ def test_a_grid_says_which_cells_an_option_passes_by(bustle, footage):
 def test_a_finished_run_refuses_what_it_cannot_change(option):
     with pytest.raises(BustleError, match="option of this finished run"):
         package.load(FROZEN / "1/table/seed=0", option)
+
+
+def test_split_val_takes_whole_training_scenes_where_the_datasets_split_has_no_validation_set(footage):
+    clips = clips_of(footage)
+    parts = ["test" if clip.sample.scene in {"scene0", "scene1"} else "train" for clip in clips]
+    clips = [replace(clip, sample=replace(clip.sample, split=part)) for clip, part in zip(clips, parts, strict=True)]
+    split = split_clips(clips, find_scenes(clips), protocol="by_scene", folds=1, shares=Shares(val=0.2), seed=0)
+    scenes = {part: {split.scenes[index] for index in split.members(0, part)} for part in ("train", "val", "test")}
+    assert scenes["test"] == {"scene0", "scene1"} and (len(scenes["val"]), len(scenes["train"])) == (2, 6)

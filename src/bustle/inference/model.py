@@ -119,7 +119,7 @@ class Model:
             return video.decode(path) if path else video.from_array(np.asarray(source), rate)
 
         ahead = frames()
-        seconds = video.survey(path).seconds if path else len(np.asarray(source)) / rate
+        seconds = video.survey(path).footage() if path else len(np.asarray(source)) / rate
         (scorer, as_clip), options = self._judging(seconds, path), ScoringOptions(path)
         # A clip is judged at its end, so holding its frames until then would take more than reading them twice.
         ahead, behind = (ahead, frames()) if as_clip or not annotated else itertools.tee(ahead)

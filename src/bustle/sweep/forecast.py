@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from bustle.data.cache.disk_space import require_disk_space
 from bustle.data.manifest import Manifest
 from bustle.data.recordings import seconds_of
 from bustle.support.files import cache_root
@@ -46,3 +47,5 @@ def forecast(cells: Sequence[Cell], manifest: Manifest, *, frames_cached: bool) 
     )
     if seconds > _LONG_SECONDS and any(cell.recipe.scale == "paper" and not cell.recipe.encoder for cell in cells):
         say("For a shorter run, pass scale=small, or fewer epochs with train.epochs=N.")
+    if not frames_cached:
+        require_disk_space("cache", disk)

@@ -20,6 +20,8 @@ def _unused_on(manifest: Manifest, recipe: Recipe) -> dict[str, str]:
         unused["split.test"] = "with folds, every sample is tested"
     elif given:
         unused["split.test"] = "the data has a split of its own. Pass folds=K to leave that aside"
+        if {"val", "test"} <= {sample.split for sample in manifest.samples}:
+            unused["split.val"] = unused["split.test"]
     if manifest.recordings and recipe.protocol == "paper":
         unused["protocol"] = "windows of one recording overlap, so whole recordings are held out"
     return unused

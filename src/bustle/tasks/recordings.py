@@ -11,15 +11,13 @@ from bustle.data.cache.thumbnails import Length
 from bustle.data.manifest import ABNORMAL, NORMAL, Sample
 from bustle.data.preprocessing import ClipFormat
 from bustle.data.recordings import abnormal_frames, part_of, timeline_of
-from bustle.data.splits.recordings import in_blocks, with_parts
+from bustle.data.splits.recordings import with_parts
 from bustle.data.windows import cut_windows
 from bustle.evaluation.alarm_curve import normal_hours, require_support
 from bustle.evaluation.passes import Pass
 from bustle.support.errors import BustleError
 from bustle.tasks.dataset import Dataset, report_skipped
 from bustle.tasks.recipe import Recipe
-
-LEAST_SCENES = 5  # For an interval.
 
 
 def key_of_recordings(recordings: Sequence[Sample]) -> str:
@@ -70,15 +68,14 @@ def windows_of(
 def scored_windows(passes: Sequence[Pass]) -> tuple[list[Clip], np.ndarray]:
     """A window for each scored interval, labelled by its middle; and their scores as normal and abnormal."""
     clips = []
-    blocks, _ = in_blocks([one.watched.recording for one in passes], LEAST_SCENES)
     for watched in (one.watched for one in passes):
         recording, line = watched.recording, timeline_of(watched.recording.path)
         abnormal, content = abnormal_frames(recording), content_key(recording.path)
-        own = [block for block in blocks if block.path == recording.path]
         for start, end in zip(map(line.index_at, watched.starts), map(line.index_at, watched.ends), strict=True):
             label = ABNORMAL if abnormal[min((start + end) // 2 - recording.start, len(abnormal) - 1)] else NORMAL
-            scene = next(block.scene for block in reversed(own) if block.start <= start)
-            window = Sample(part_of(recording, start, end).id, recording.path, label, scene, "test", start, end)
+            window = Sample(
+                part_of(recording, start, end).id, recording.path, label, recording.scene, "test", start, end
+            )
             clips.append(Clip(window, f"{content}:{start}-{end}", Length(end - start, 0, *line.shape)))
     suspicion = np.concatenate([one.watched.scores for one in passes])
     return clips, np.stack([1 - suspicion, suspicion], 1)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from bustle.support.errors import BustleError
 PROTOCOLS = ("by_scene", "paper")
 UNUSED = "unused"
 OWN_SPLIT = "The split is the dataset's own."
+NO_VALIDATION = "Training and testing leave no clips for split.val, so the last epoch is kept."
 VAL_IS_TEST = "It has no test set, so its validation set is the test set, and chooses nothing."
 
 
@@ -55,6 +56,7 @@ def split_clips(
     labels = [clip.sample.label for clip in clips]
     if protocol == "by_scene" and folds == 1 and any(clip.sample.split for clip in clips):
         split = _as_given(clips, scenes, [] if cut_from_recordings else [OWN_SPLIT])
+        split = _with_validation(split, shares.val, seed) if shares.val and not cut_from_recordings else split
     else:
         scenes = (
             splittable(clips, scenes, folds, keep_videos_whole=keep_videos_whole) if protocol == "by_scene" else scenes
@@ -63,7 +65,7 @@ def split_clips(
         parts = deal(labels, groups, folds, shares, seed)
         ignored = ["The dataset's own split is not used."] if clips[0].sample.split else []
         if shares.val and not all("val" in fold for fold in parts):
-            ignored.append("Training and testing leave no clips for split.val, so the last epoch is kept.")
+            ignored.append(NO_VALIDATION)
         split = Split(clips, scenes.names, parts, [*scenes.notes, *ignored])
     require_usable(split, labels)
     return split
@@ -118,6 +120,19 @@ def _as_given(clips: Sequence[Clip], scenes: Scenes, origin: list[str]) -> Split
                 parts[index] = UNUSED
                 skipped.append(Skipped(str(clips[index].sample.path), f"it {relation} the test clip {tested[link]}"))
     return Split(clips, scenes.names if scenes.inferred else named, [parts], notes, skipped)
+
+
+def _with_validation(split: Split, share: float, seed: int) -> Split:
+    """A dataset's own split, in which whole training scenes make up the validation set if it has none."""
+    if split.members(0, "val"):
+        return split
+    trained, parts = split.members(0, "train"), list(split.folds[0])
+    labels, scenes = [split.clips[i].sample.label for i in trained], [split.scenes[i] for i in trained]
+    held_out = Shares(test=min(share * len(parts) / max(len(trained), 1), 0.5))
+    for index, part in zip(trained, deal(labels, scenes, 1, held_out, seed)[0] if trained else [], strict=True):
+        parts[index] = "val" if part == "test" else part
+    note = "Its training scenes give the validation set." if "val" in parts else NO_VALIDATION
+    return replace(split, folds=[parts], notes=[*split.notes, note])
 
 
 def require_usable(split: Split, labels: list[str]) -> None:

@@ -13,9 +13,9 @@ from bustle.data.splits.recordings import as_clip, frame_clips, in_blocks
 from bustle.support.errors import BustleError
 from bustle.tasks.anomaly.settings import AnomalyRecipe
 from bustle.tasks.dataset import Dataset, Samples
-from bustle.tasks.recordings import LEAST_SCENES, dealt, key_of_recordings
+from bustle.tasks.recordings import dealt, key_of_recordings
 
-_FOLDS = 5
+_FOLDS = _LEAST_BLOCKS = 5
 _SHORTEST_STRETCH = 3  # Frames.
 
 
@@ -24,9 +24,8 @@ def _given(clips: list[Clip], notes: Sequence[str]) -> Split:
 
 
 def tested_frames(recordings: Sequence[Sample]) -> list[Clip]:
-    """Each frame of the test recordings. Intervals need scenes, so a few long recordings count as blocks of time."""
-    blocks, _ = in_blocks([r for r in recordings if r.split == "test"], LEAST_SCENES)
-    return [clip for block in blocks for clip in frame_clips(block)]
+    """Each frame of the test recordings."""
+    return [clip for recording in recordings if recording.split == "test" for clip in frame_clips(recording)]
 
 
 def _normal_only(recipe: AnomalyRecipe, dataset: Dataset) -> tuple[Split, list[Sample]]:
@@ -59,10 +58,11 @@ def _supervised(recipe: AnomalyRecipe, dataset: Dataset) -> tuple[Split, list[Sa
     notes += [f"One normal frame in {stride} is used: see anomaly.frames."] * (stride > 1)
     by_scene = recipe.protocol == "by_scene"
     if by_scene and folds == 1 and not recipe.anomaly.search and len({sample.scene for sample in samples}) > 1:
-        recordings, _ = dealt(dataset, recipe, learns_incidents=True)
+        recordings, about_parts = dealt(dataset, recipe, learns_incidents=True)
+        notes += about_parts
         split = _given([clip for r in recordings for clip in frame_clips(r, stride)], notes)
     else:
-        samples, cut = in_blocks(samples, max(folds, LEAST_SCENES) + recipe.anomaly.search)
+        samples, cut = in_blocks(samples, max(folds, _LEAST_BLOCKS) + recipe.anomaly.search)
         recordings, notes = [], notes + cut * by_scene
         split = _dealt_frames(
             [clip for sample in samples for clip in frame_clips(sample, stride)], recipe, folds, notes
