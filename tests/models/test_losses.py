@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 from torchvision.ops import sigmoid_focal_loss
 
-from bustle.losses import BinaryCrossEntropy, FocalLoss, SeparationLoss, SoftmaxLoss, class_scores
+from bustle.losses import BinaryCrossEntropy, FocalLoss, SeparationLoss, SoftmaxLoss, class_scores, mean_loss
 
 LOSSES = [SoftmaxLoss(), BinaryCrossEntropy(), FocalLoss(), FocalLoss(0.5), SeparationLoss()]
 
@@ -77,3 +77,32 @@ def test_scores_suit_the_loss():
     logits = torch.tensor([[0.0, 0.0, math.log(2)]])
     assert class_scores(SoftmaxLoss(), logits)[0].tolist() == pytest.approx([0.25, 0.25, 0.5])
     assert class_scores(SeparationLoss(), logits)[0].tolist() == pytest.approx([0.5, 0.5, 2 / 3])
+
+
+def soft_like(logits):
+    return (2 * torch.randn(logits.shape, generator=torch.Generator().manual_seed(0))).softmax(1)
+
+
+@given(batches())
+def test_every_loss_takes_soft_labels_and_on_one_hot_ones_equals_itself(batch):
+    logits, labels = batch
+    for loss in LOSSES:
+        assert loss(logits, F.one_hot(labels, logits.shape[1]).float()).item() == pytest.approx(loss(logits, labels))
+    y, p, n = soft_like(logits).double(), logits.double().sigmoid(), logits.shape[1]
+    focal = -(y * (1 - p) * p.log() + (1 - y) * p * (1 - p).log()).sum(1)
+    weight = (y * (1 - p) + (1 - y) * p / (n - 1)).sum(1)
+    for loss, expected in (
+        (SoftmaxLoss(), -(y * logits.log_softmax(1)).sum(1)),
+        (BinaryCrossEntropy(), F.binary_cross_entropy(p, y, reduction="none").sum(1)),
+        (FocalLoss(1), focal),
+        (SeparationLoss(), weight * focal),
+    ):
+        assert loss(logits, y.float()).item() == pytest.approx(expected.mean().item(), rel=1e-4)
+
+
+@given(batches())
+def test_a_loss_that_takes_only_indices_gets_its_expectation_under_soft_labels(batch):
+    logits, soft = batch[0], soft_like(batch[0])
+    each = [F.multi_margin_loss(logits, torch.full_like(batch[1], c), reduction="none") for c in range(soft.shape[1])]
+    expected = (soft * torch.stack(each, 1)).sum(1).mean()
+    assert mean_loss(torch.nn.MultiMarginLoss(), logits, soft).item() == pytest.approx(expected.item(), rel=1e-4)

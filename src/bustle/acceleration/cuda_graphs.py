@@ -31,7 +31,7 @@ class Graphed:
     """
 
     def __init__(self, network: nn.Module, to_input: Callable[[Tensor], Tensor], autocast: Callable[[], Any]) -> None:
-        self._network, self._parameters = network, list(network.parameters())
+        self._network, self._layers, self._parameters = network, list(network.modules()), list(network.parameters())
         self._plain = lambda: _FromClips(network, to_input, autocast)
         self._graphs: dict[tuple[bool, ...], tuple[torch.Size, Any]] = {}
 
@@ -48,7 +48,8 @@ class Graphed:
         return graph
 
     def __call__(self, clips: Tensor) -> Tensor:
-        mode = (self._network.training, torch.is_grad_enabled(), *(one.requires_grad for one in self._parameters))
+        learning = (parameter.requires_grad for parameter in self._parameters)
+        mode = (torch.is_grad_enabled(), *(layer.training for layer in self._layers), *learning)
         if mode not in self._graphs:
             self._graphs[mode] = clips.shape, self._record(clips)
         shape, graph = self._graphs[mode]

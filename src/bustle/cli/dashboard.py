@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from bustle.cli.arguments import add_folders
 from bustle.cli.tracking import contents_of, found_and_destination
-from bustle.report.wandb import tracking
+from bustle.report.wandb import client
 from bustle.support.errors import BustleError
 
 
@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> bool:
     found, destination = found_and_destination(arguments)
-    contents, wandb = contents_of(found), tracking.connect("online")
+    contents, wandb = contents_of(found), client.connect("online")
     from bustle.report.wandb.dashboard import workspace
 
     try:

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from bustle.report.discovery import Found, find
 from bustle.report.settings import config_of
-from bustle.report.wandb import content as wandb_content
-from bustle.report.wandb.content import Content
-from bustle.report.wandb.tracking import Destination
+from bustle.report.wandb.client import Destination
+from bustle.report.wandb.content import Content, of_run, of_table
 from bustle.support.errors import BustleError, unknown
 from bustle.support.formats import reading
 
@@ -40,9 +39,7 @@ def contents_of(found: Found) -> list[Content]:
     places = {run.folder: (table.group, cell.axes) for table in found.tables for cell, run in table.results.finished}
     with reading("One of these runs"):
         runs = [
-            wandb_content.of_run(
-                run, *places.get(run.folder, (run.record.get("group", ""), run.record.get("axes", {})))
-            )
+            of_run(run, *places.get(run.folder, (run.record.get("group", ""), run.record.get("axes", {}))))
             for run in found.runs
         ]
-        return [*runs, *map(wandb_content.of_table, found.tables)]
+        return [*runs, *map(of_table, found.tables)]

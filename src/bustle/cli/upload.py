@@ -6,8 +6,8 @@ from pathlib import Path
 
 from bustle.cli.arguments import add_folders
 from bustle.cli.tracking import contents_of, found_and_destination
-from bustle.report.wandb import tracking
-from bustle.report.wandb.tracking import Destination
+from bustle.report.wandb import client
+from bustle.report.wandb.client import Destination
 from bustle.support.formats import reading
 from bustle.support.progress import say, track
 
@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> bool:
     found, destination = found_and_destination(arguments)
     contents = contents_of(found)
-    tracking.connect("online")
+    client.connect("online")
     say(f"Sending to the W&B project {_place(destination)}.")
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
@@ -31,7 +31,7 @@ def main(arguments: Namespace) -> bool:
     ):
         for content in contents:
             with reading(content.about["name"]):
-                tracking.log(content, destination, Path(scratch))
+                client.log(content, destination, Path(scratch))
             advance(content.about["name"])
     print(f"Sent {len(contents):,} to {_place(destination)}. `bustle dashboard` builds a workspace for them.")
     return True

@@ -98,7 +98,7 @@ def _as_built(batch: Batch) -> Batch:
 def loader(dataset: Dataset[Batch], batch: int, workers: int, **order: Any) -> DataLoader:
     return DataLoader(
         dataset,
-        batch,
+        batch_size=batch,
         collate_fn=_as_built,  # type: ignore[arg-type]
         num_workers=workers,
         persistent_workers=workers > 0,

@@ -1,6 +1,7 @@
 """What is logged to W&B for a run, and for a table. It holds no frames."""
 
 import importlib.util
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,19 +9,21 @@ from typing import Any
 import numpy as np
 
 from bustle.data.cache.entries import key_of
+from bustle.report.curves import epochs
 from bustle.report.figures.interactive import plotly_spec
 from bustle.report.figures.kinds import TSNE, plots_of
 from bustle.report.figures.roc import roc_curves
-from bustle.report.loggers import epochs
 from bustle.report.results import Result, Results
 from bustle.report.settings import config_of
 from bustle.report.table_folder import Table
 from bustle.report.tables.grid import leading_tables
 from bustle.report.tables.run import own_tables
 from bustle.report.tables.text import TextTable
-from bustle.runs.folder import Run
+from bustle.runs.folder import Run, inside
 from bustle.sweep.experiment import Experiment
 
+WANDB = "wandb"
+TOKEN, ROWS = "token.txt", "curves.jsonl"  # In that folder, of a run that was logged while it trained.
 RESULTS, CELLS, TSNE_BY_CLASS = "results", "cells", "tsne_by_class"
 RUN_JOB, SUMMARY_JOB = "run", "summary"
 _MOST_ROWS = 10_000  # W&B's charts read no more of a table.
@@ -35,8 +38,9 @@ class Chart:
     fields: Mapping[str, str]
     strings: Mapping[str, str]
 
-    def titles(self, stamp: str) -> dict[str, str]:
-        return {**self.strings, "title": self.strings["title"] + f" ({stamp})" * bool(stamp)}
+    def titles(self, stamp: str, rows: int = 0) -> dict[str, str]:
+        remarks = [stamp, f"{_MOST_ROWS:,} of {rows:,} rows" * (rows > _MOST_ROWS)]
+        return {**self.strings, "title": self.strings["title"] + "".join(f" ({one})" for one in remarks if one)}
 
 
 CONFUSION = Chart(
@@ -76,19 +80,24 @@ def _uniform_table(wandb: Any, columns: list[str], rows: list[list[Any]]) -> Any
 def _panels(wandb: Any, run: Run) -> dict[str, Any]:
     alone, classes = Results(Experiment(), [Result({}, run)]), run.classes
     cells = np.argwhere(run.confusion >= (run.confusion.size > _MOST_ROWS))  # Without zeros, if they do not fit.
+    if len(cells) > _MOST_ROWS:
+        cells = cells[np.argsort(-run.confusion[tuple(cells.T)], kind="stable")]
     curves = roc_curves(run)
-    most = min(200, _MOST_ROWS // max(len(curves), 1) - 2)
+    most = max(min(200, _MOST_ROWS // max(len(curves), 1) - 2), 2)
+    points = run.rows("embedding")
+    if len(points) > _MOST_ROWS:  # They come class by class, so the first ones would not stand for all.
+        points = [points[index] for index in np.random.default_rng(0).permutation(len(points))]
     rows = [
         (CONFUSION, [], [[classes[i], classes[j], int(run.confusion[i, j])] for i, j in cells]),
         (ROC, [], [[c.name, *point] for c in curves for point in zip(*c.thinned(most), strict=True)]),
-        (SCATTER, ["label"], [[float(r["x"]), float(r["y"]), r["label"]] for r in run.rows("embedding")]),
+        (SCATTER, ["label"], [[float(r["x"]), float(r["y"]), r["label"]] for r in points]),
     ]
     panels = {
         chart.key: wandb.plot_table(
             chart.preset,
-            _uniform_table(wandb, [*chart.fields.values(), *more], data),
+            _uniform_table(wandb, [*chart.fields.values(), *more], data[:_MOST_ROWS]),
             chart.fields,
-            chart.titles(alone.stamp),
+            chart.titles(alone.stamp, len(data)),
         )
         for chart, more, data in rows
         if data
@@ -118,22 +127,37 @@ def axis_field(axis: str) -> str:
     return axis.replace(".", "_")
 
 
-def of_run(run: Run, group: str, axes: Mapping[str, str]) -> Content:
-    """Each axis is a config field, at the top and under `axes`. The whole config is under `recipe`."""
+def _kept(run: Run, name: str) -> str:
+    path = inside(run.folder, f"{WANDB}/{name}")
+    return path.read_text(encoding="utf-8") if path.is_file() else ""
+
+
+def _curves(run: Run) -> list[dict[str, float]]:
+    """The rows that were logged live, or else those of `history.csv`."""
+    rows = map(json.loads, _kept(run, ROWS).splitlines())
+    return [{name: float(value) for name, value in row.items()} for row in rows] or epochs(run)
+
+
+def about_run(run: Run, group: str, axes: Mapping[str, str]) -> dict[str, Any]:
+    """The arguments of `wandb.init`. Each axis is a config field, at the top and under `axes`."""
     recipe = {name: value for name, value in config_of(run).items() if name != "wandb"}
     fields = {axis_field(axis): _typed(value) for axis, value in axes.items()}
     plain = {name: value for name, value in recipe.items() if not isinstance(value, dict) and value is not None}
     name = run.folder.name if axes else run.record["name"]
-    about = {
-        "id": key_of(run.record["identity"], group, axes, run.metrics)[:16],
+    return {
+        # Two trainings with the same settings are two runs. One that is logged live has no metrics yet to show that.
+        "id": key_of(run.record["identity"], group, axes, _kept(run, TOKEN) or run.metrics)[:16],
         "name": name,
         "group": group or None,
         "job_type": RUN_JOB,
-        "tags": ["simulated"] if run.metrics["synthetic"] else [],
         "notes": " ".join(run.record["notes"]),
         "config": plain | fields | {"axes": fields, "dataset": run.record["dataset"], "recipe": recipe},
     }
-    return Content(about, run.figures, lambda wandb: [*epochs(run), _panels(wandb, run)])
+
+
+def of_run(run: Run, group: str, axes: Mapping[str, str]) -> Content:
+    about = about_run(run, group, axes) | {"tags": ["simulated"] if run.metrics["synthetic"] else []}
+    return Content(about, run.figures, lambda wandb: [*_curves(run), _panels(wandb, run)])
 
 
 def of_table(table: Table) -> Content:

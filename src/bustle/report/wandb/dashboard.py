@@ -9,6 +9,7 @@ import wandb_workspaces.workspaces as workspaces
 from bustle.report.discovery import Found
 from bustle.report.results import Result, Results
 from bustle.report.tables.measures import heading, headline_metrics
+from bustle.report.wandb.client import ids_for
 from bustle.report.wandb.content import CELLS, CONFUSION, RESULTS, ROC, SCATTER, TSNE_BY_CLASS, Chart, Content
 from bustle.sweep.experiment import Experiment
 
@@ -27,7 +28,8 @@ def _sections(found: Found, axes: Sequence[str], stamp: str) -> dict[str, list[A
     curves = [
         panels.LinePlot(title=f"{part} {measure}", x="epoch", y=[f"{part}/{measure}"])
         for measure in ("loss", "accuracy")
-        for part in ("train", "test")
+        for part in ("train", "val", "test")
+        if part != "val" or any(row["part"] == part for run in found.runs for row in run.rows("history"))
     ]
     by_axis = [
         panels.BarPlot(
@@ -60,7 +62,7 @@ def workspace(found: Found, contents: Sequence[Content], entity: str, project: s
     chosen = (
         workspaces.Metric("Group").isin(groups)
         if all(groups)
-        else workspaces.Metric("ID").isin([own["id"] for own in about])
+        else workspaces.Metric("ID").isin([one for own in about for one in ids_for(own["id"])])
     )
     title = every.titled(found.tables[0].results.experiment.title if len(found.tables) == 1 else "Bustle runs")
     return workspaces.Workspace(

@@ -1,107 +1,120 @@
-"""Logging to W&B: offline unless asked, and never with a login prompt."""
+"""Logging a training's run to W&B, live or when it is finished. Trouble with W&B never fails it."""
 
 import importlib.util
 import json
-import os
-import re
+import secrets
 import shutil
-import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from bustle.report.settings import config_of
-from bustle.report.table_folder import TABLE_RECORD
-from bustle.report.wandb import content as wandb_content
-from bustle.report.wandb.content import Content
-from bustle.runs.folder import RECORD, Run
-from bustle.support.errors import BustleError
+from bustle.report.wandb import client
+from bustle.report.wandb.client import Destination
+from bustle.report.wandb.content import ROWS, TOKEN, WANDB, Content, about_run, of_run
+from bustle.runs.folder import Run
 from bustle.support.files import write_text
 from bustle.support.progress import say
 
-WANDB = "wandb"
 _SENT = "sent.txt"
-_PATIENCE_SECONDS = 30
-_ARTIFACT = re.compile('"wandb-artifact://|"_type": "artifactVersion"')
-_unreachable: set["Destination"] = set()  # So that a sweep waits for a dead server once, not in every cell.
+_unreachable: set[Destination] = set()  # So that a sweep waits for a dead server once, not in every cell.
+_live: dict[Path, "LiveRun"] = {}  # By run folder.
 
 
-@dataclass(frozen=True)
-class Destination:
-    mode: str
-    project: str
-    entity: str | None = None
+def _is_on(destination: Destination) -> bool:
+    return destination.mode != "disabled" and importlib.util.find_spec("wandb") is not None
 
 
-def connect(mode: str) -> Any:
-    """The `wandb` module, set up for that mode. Online, it has a key."""
-    # W&B would send the key to whichever server the settings in the current folder name.
-    in_results = Path(RECORD).exists() or Path(TABLE_RECORD).exists()
-    if mode == "online" and in_results and any(Path().glob("*wandb/settings")):
-        raise BustleError("This run or table folder has W&B settings of its own. Work from another folder.")
-    if "wandb" in sys.modules and os.environ.get("WANDB_MODE") != mode:
-        sys.modules["wandb"].teardown()  # It reads its environment only once.
-    os.environ.update(WANDB_MODE=mode, WANDB_ERROR_REPORTING="false", WANDB_SILENT="true")
-    import wandb
+def _give_up_on(destination: Destination, error: Exception) -> None:
+    _unreachable.add(destination)
+    say(f"{error} Logging offline instead; `bustle upload` sends the runs later.")
 
+
+def _remove_offline_runs(folder: Path) -> None:
+    """Those of an interrupted attempt, or of a smaller table."""
+    for earlier in (folder / WANDB).glob("offline-run-*"):
+        shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _wherever_possible(work: Callable[[Destination], Any], destination: Destination, folder: Path) -> Any:
+    """Do the work online if that is asked for and works, and else offline. None if that fails too."""
+    if destination.mode == "online" and destination not in _unreachable:
+        try:
+            return work(destination)
+        except Exception as error:
+            _give_up_on(destination, error)
+    _remove_offline_runs(folder)
     try:
-        if mode == "online" and not wandb.login(prompt=False, verify=False):
-            raise BustleError("W&B has no API key here. Run `wandb login`, or set WANDB_API_KEY.")
-    except wandb.Error as error:
-        raise BustleError(f"W&B: {error}") from error
-    return wandb
+        return work(Destination("offline", destination.project, destination.entity))
+    except Exception as error:
+        return say(f"Nothing was logged to W&B. {type(error).__name__}: {error}")
 
 
-def log(content: Content, destination: Destination, folder: Path) -> None:
-    """W&B's files go into `folder/wandb`. The id follows from the content, so sending twice makes one run."""
-    if _ARTIFACT.search(json.dumps(content.about["config"], default=str)):
-        raise BustleError("Its settings name a W&B artifact, which W&B would fetch.")
-    wandb = connect(destination.mode)
-    os.environ["WANDB_DATA_DIR"] = str(folder / WANDB / "data")  # Or tables are staged outside the folder.
-    settings = wandb.Settings(
-        silent=True,
-        console="off",
-        disable_git=True,
-        save_code=False,
-        init_timeout=_PATIENCE_SECONDS,
-        finish_timeout=10 * _PATIENCE_SECONDS,
-        finish_timeout_raises=True,
-        x_disable_stats=True,  # The training is over, so they would describe an idle machine.
-        x_disable_meta=True,
-        x_save_requirements=False,
-    )
-    steps = content.steps(wandb)
-    resume = "allow" if destination.mode == "online" else None
-    try:
-        with wandb.init(
-            **vars(destination), **content.about, dir=folder, resume=resume, reinit="create_new", settings=settings
-        ) as tracker:
-            for step, values in enumerate(steps):
-                if not (tracker.resumed and step < tracker.step):
-                    tracker.log(values, step, commit=True)
-            tracker.summary.update(dict(content.summary))
-    except Exception as error:  # The client has several unrelated kinds of its own.
-        cause = str(error).strip().partition("\n")[0].rstrip(".")  # The rest may be a server's whole error page.
-        raise BustleError(f"W&B: {cause}.") from error
+def _note_sent(destination: Destination, folder: Path) -> None:
+    if destination.mode == "online":
+        write_text(folder / WANDB / _SENT, str(destination))
 
 
 def track(content: Content, destination: Destination, folder: Path) -> None:
-    """For results that are finished, which trouble with W&B must not fail."""
-    if destination.mode == "disabled" or importlib.util.find_spec("wandb") is None:
-        return
-    if destination.mode == "online" and destination not in _unreachable:
+    """Log results that are finished."""
+
+    def log(where: Destination) -> None:
+        client.log(content, where, folder)
+        _note_sent(where, folder)
+
+    if _is_on(destination):
+        _wherever_possible(log, destination, folder)
+
+
+class LiveRun:
+    """The W&B run of a training under way. Its rows are kept too, so that `upload` can send the same ones."""
+
+    def __init__(self, run: Run, destination: Destination) -> None:
+        self._folder, self._rows, self._count = run.folder, run.folder / WANDB / ROWS, 0
+        self.tracker: Any = None
+        self._rows.unlink(missing_ok=True)  # A resumed training gives all its rows again.
+        _remove_offline_runs(run.folder)
+        if not _is_on(destination):
+            return
+        if not (token := run.folder / WANDB / TOKEN).exists():
+            write_text(token, secrets.token_hex(8))
+        about = about_run(run, run.record["group"], run.record["axes"])
+
+        def start(where: Destination) -> None:
+            self._destination, self.tracker = where, client.start(about, where, run.folder)
+            _live[run.folder] = self
+
+        _wherever_possible(start, destination, run.folder)
+
+    def log(self, row: dict[str, float]) -> None:
+        with self._rows.open("a", encoding="utf-8") as rows:
+            rows.write(json.dumps(row) + "\n")
+        if self._folder in _live:
+            try:
+                client.send(self.tracker, self._count, row)
+            except Exception as error:
+                say(f"W&B: {error}. It gets the curves when the run ends.")
+                self.abandon()
+        self._count += 1
+
+    def finish(self, content: Content) -> bool:
+        """Add the results and close the run. Returns whether that worked."""
+        del _live[self._folder]
         try:
-            log(content, destination, folder)
-            return write_text(folder / WANDB / _SENT, str(destination))
+            client.finish(self.tracker, content, self._count)
         except Exception as error:
-            _unreachable.add(destination)
-            say(f"{error} Logging offline instead; `bustle upload` sends the runs later.")
-    for earlier in (folder / WANDB).glob("offline-run-*"):  # Of an interrupted attempt, or a smaller table.
-        shutil.rmtree(earlier)
-    try:
-        log(content, Destination("offline", destination.project, destination.entity), folder)
-    except Exception as error:
-        say(f"Nothing was logged to W&B. {type(error).__name__}: {error}")
+            if self._destination.mode == "online":
+                _give_up_on(self._destination, error)
+            return False
+        _note_sent(self._destination, self._folder)
+        return True
+
+    def abandon(self) -> None:
+        """Close the run as failed, unless it is finished."""
+        if _live.pop(self._folder, None):
+            with suppress(Exception):
+                self.tracker.finish(exit_code=1)
 
 
 def is_logged(folder: Path, destination: Destination) -> bool:
@@ -112,5 +125,8 @@ def is_logged(folder: Path, destination: Destination) -> bool:
 
 
 def track_run(run: Run) -> None:
+    """End a run's live W&B run with its results, or log all of it now."""
     if (destination := Destination(**config_of(run)["wandb"])).mode != "disabled":
-        track(wandb_content.of_run(run, run.record["group"], run.record["axes"]), destination, run.folder)
+        content, live = of_run(run, run.record["group"], run.record["axes"]), _live.get(run.folder)
+        if not (live and live.finish(content)):
+            track(content, destination, run.folder)
