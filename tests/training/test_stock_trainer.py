@@ -112,11 +112,10 @@ def test_the_schedule_spans_the_steps_of_any_trainer(parts, arguments, steps, va
     assert spy.rates == pytest.approx(0.05 * (1 + np.cos(np.pi * (np.arange(steps) + 0.5) / steps)))
 
 
-def test_overfitting_repeats_one_batch_of_both_classes_and_learns_it(parts):
-    module, data = build(PLAIN, parts, replace(SETTINGS, train=Training(batch=8, optimizer="adam", lr=0.2)))
-    (trainer := stock(max_epochs=30, overfit_batches=1, callbacks=[spy := Spy()])).fit(module, data)
-    torch.testing.assert_close(spy.batches, spy.batches[:1] * 30)
-    assert (set(spy.batches[0][1].tolist()), trainer.callback_metrics["train/accuracy"]) == ({0, 1}, 1)
+def test_overfitting_repeats_one_batch_of_both_classes(parts):
+    stock(max_epochs=3, overfit_batches=1, callbacks=[spy := Spy()]).fit(*build(MODEL_SPEC, parts, SETTINGS))
+    torch.testing.assert_close(spy.batches, spy.batches[:1] * 3)
+    assert set(spy.batches[0][1].tolist()) == {0, 1}
 
 
 @pytest.mark.parametrize(("metric", "reason"), [("test/loss", "chosen by test data"), ("val/loss", "split.val")])

@@ -21,6 +21,7 @@ from bustle.sweep.plan import Job
 
 Publish = Callable[[Run], None]
 _ERROR_LOG = "error.log"
+_DEBUG_NOTE = "This is a debug run. Its figures say nothing about the model."
 _SCRATCH = {WORK, _ERROR_LOG, "logs", "wandb", RECORD}
 _WORTH_COLLECTING = 30  # Seconds. A shorter cell leaves little behind.
 
@@ -40,7 +41,7 @@ def _start_record(job: Job) -> dict[str, Any]:
         "task": job.cell.recipe.task,
         "crops": job.manifest.crops,
         "classes": list(job.manifest.classes),
-        "notes": [*job.manifest.notes, *job.split.notes],
+        "notes": [*[_DEBUG_NOTE] * bool(job.cell.recipe.debug), *job.manifest.notes, *job.split.notes],
     }
     write_json(job.folder / RECORD, record)
     write_text(job.folder / "config.yaml", yaml.safe_dump(asdict(job.cell.recipe), sort_keys=False, allow_unicode=True))
@@ -71,6 +72,7 @@ def _headline(job: Job) -> str:
 
 def run_job(job: Job, publish: Publish) -> str:
     """Returns how it went. A worker can outlive its command, so another one may have come first."""
+    from bustle.report.loggers import live_loggers
     from bustle.sweep.execute import execute
 
     start = time.monotonic()
@@ -82,8 +84,9 @@ def run_job(job: Job, publish: Publish) -> str:
             record = _start_record(job)
             if failed := [stream for stream in job.streams if not is_finished(stream.folder)]:
                 raise BustleError(f"Its {failed[0].cell.recipe.modality} stream failed.")
-            more = execute(job)
-            finish(job.folder, record | more | {"notes": [*record["notes"], *more.get("notes", [])]}, publish)
+            with live_loggers(job.folder, job.cell.recipe) as loggers:
+                more = execute(job, loggers)
+                finish(job.folder, record | more | {"notes": [*record["notes"], *more.get("notes", [])]}, publish)
         if time.monotonic() - start > _WORTH_COLLECTING:
             gc.collect()  # Lightning's cycles would keep the network and its optimiser through the next cells.
         return f"{_headline(job)} in {duration(time.monotonic() - start)}"

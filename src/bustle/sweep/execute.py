@@ -15,6 +15,7 @@ from bustle.support.files import copy_file, listing
 from bustle.sweep.plan import Job
 from bustle.tasks.lookup import task_of
 from bustle.tasks.recipe import Recipe
+from bustle.training.build import check_settings
 from bustle.training.building import check_options
 from bustle.training.curves import Loggers
 from bustle.training.hardware import choose_device, choose_threads
@@ -27,6 +28,7 @@ def check(recipe: Recipe, *, here: bool = True) -> None:
     for group in ("model", "loss", "encoder", "detector"):
         if spec := getattr(recipe, group):
             check_options(group, spec)
+    check_settings(recipe, "rgb" if recipe.modality == "rgb" else "flow")
 
 
 def free_device() -> None:

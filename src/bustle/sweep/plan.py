@@ -77,6 +77,8 @@ def _job(cell: Cell, dataset: Dataset) -> Job:
     manifest, split, normal = samples.manifest, samples.split, task.normal_classes(recipe, samples.manifest)
     if streams := [_job(stream, dataset) for stream in cell.streams]:
         return Job(cell, manifest, split, key_of([stream.identity for stream in streams]), normal, streams=streams)
+    if not split.members(0, "val"):
+        recipe.require_no_validation()
     pretrained = _pretrained_file(recipe.pretrained)
     settings = recipe.result_settings() | {"pretrained": pretrained and content_key(pretrained), "normal": normal}
     del settings["data"]  # It counts by the samples that it gives.

@@ -10,8 +10,6 @@ if TYPE_CHECKING:
 
 Spec = dict[str, Any]  # A `_target_` and its arguments.
 
-# Only a training uses their targets, so no weights file may name one.
-TRAINING_GROUPS = ("optimizer", "scheduler", "augment", "callbacks", "trainer", "debug", "logger")
 OPTIMIZERS = {"sgd": "torch.optim.SGD", "adam": "torch.optim.Adam", "adamw": "torch.optim.AdamW"}
 SCHEDULES = {name: f"bustle.training.optimization.{name}" for name in ("cosine", "constant")}
 READER_STEPS = ("crop", "flip")  # Of `augment`. They are done while a clip is decoded.
