@@ -81,6 +81,8 @@ def test_cfg_and_info_show_what_would_run_and_leave_nothing(bustle, footage, tmp
         (["-m", "seed=0,1", "hydra.sweep.subdir=same"], "would share the folder 'same'"),
         (["-m", "hydra.sweep.subdir=../up"], "inside the sweep's"),
         (["-m", "hydra/launcher=joblib,ray"], "cannot be swept"),
+        (["-m", "experiment=quick,tune"], "cannot be one of several"),
+        (["hydra.job.env_copy=[NOT_SET]"], "'NOT_SET', which is not in the environment"),
         (["hydra.output_subdir=weights"], "a new folder inside the run's"),
         (["hydra.job.chdir=true", "--out", "a${b}"], "would misread the ${"),
         (["hydra.run.dir=${nothing}"], "nothing"),

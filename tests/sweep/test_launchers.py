@@ -11,7 +11,12 @@ from footage import TINY, moving_dataset, rows_of
 from processes import AWKWARD, predictions_in, spied_on
 
 from bustle.cli import main
+from bustle.sweep.config import Configs
+from bustle.sweep.folders import job_config
 from bustle.sweep.launch import engines
+from bustle.sweep.launch.launcher import launch_here
+from bustle.sweep.request import cells_for
+from bustle.sweep.settings import HydraSettings
 from bustle.training.settings import MachineSettings
 
 # In its second epoch, and once in all, it sends its own process the signals that TROUBLE names.
@@ -242,3 +247,11 @@ def test_awkward_paths_pass_through_make(tmp_path):
     words = [f"BIN={tmp_path}", "READY=", f"DATA={data}", f"OUT={out}", "ARGS=seed=1"]
     printed = subprocess.check_output(["make", "-s", "-f", makefile, "reproduce-table2", *words], text=True)
     assert printed.splitlines() == ["reproduce", "aim/table2", "--data", data, "--out", out, "seed=1"]
+
+
+def test_work_that_stays_in_this_process_never_starts_the_chosen_launcher(tmp_path, monkeypatch):
+    """As fusing does. Hydra's own Ray launcher would start a Ray with its API server."""
+    monkeypatch.setattr("joblib.Parallel.__call__", lambda *_: pytest.fail("it was started"))
+    hydra, (cell,) = HydraSettings(Configs(), ["hydra/launcher=joblib"]), cells_for([])
+    config = job_config(hydra, cell, tmp_path / "cell")
+    assert launch_here(hydra, lambda: str(os.getpid()), config, 0).summary == str(os.getpid())

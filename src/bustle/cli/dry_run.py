@@ -23,10 +23,12 @@ def _runs_under(folder: Path) -> dict[Path, tuple[str, bool]]:
     return runs
 
 
-def _state(job: Job, runs: dict[Path, tuple[str, bool]]) -> str:
+def _state(job: Job, out: Path, runs: dict[Path, tuple[str, bool]]) -> str:
     identity, finished = runs.get(job.folder, (None, False))
     if identity == job.identity:
         return "finished" if finished else "to resume"
+    if finished and job.folder == out:
+        return "another run is here: needs --fresh"
     if (job.identity, True) in runs.values():
         return "to copy"
     return "to fuse" if job.streams else "changed, to train" if identity else "to train"
@@ -36,7 +38,7 @@ def list_jobs(jobs: Sequence[Job], out: Path, shared: Path, *, fresh: bool) -> b
     """Shows the jobs, which have their folders, and the streams that they fuse."""
     runs = {} if fresh else _runs_under(shared)
     listed = {own.folder: own for job in jobs for own in (*job.streams, job)}
-    states = {folder: _state(job, runs) for folder, job in listed.items()}
+    states = {folder: _state(job, out, runs) for folder, job in listed.items()}
     to_train = [job for folder, job in listed.items() if not job.streams and states[folder] not in _READY]
     with quiet_libraries():
         seconds = dict(zip((job.folder for job in to_train), seconds_for(to_train), strict=True))

@@ -42,6 +42,8 @@ def _run_trial(metric: str, job: Job, publish: Publish) -> str:
 def _require_validation(job: Job) -> None:
     if job.cell.recipe.folds > 1:
         raise BustleError("A search takes folds=1: with more, one fold's validation clips are another's test clips.")
+    if job.streams:
+        raise BustleError("Two-stream only fuses test scores. Search with modality=rgb, or with modality=flow.")
     if not job.split.members(0, "val"):
         raise BustleError("A search chooses by validation clips, and there are none. Pass split.val=0.2, say.")
 

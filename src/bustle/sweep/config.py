@@ -115,8 +115,12 @@ class Configs:
         return [f"~{t[:-5].lstrip('+~')}" if t.endswith("=null") and self.is_group(t) else t for t in lines]
 
     def _load(self, overrides: Sequence[str]) -> DictConfig:
-        with where_hydra_can_compose():
-            return self.loader.load_configuration("config", self.for_hydra(overrides), RunMode.RUN, from_shell=False)
+        lines = self.for_hydra(overrides)
+        try:
+            with where_hydra_can_compose():
+                return self.loader.load_configuration("config", lines, RunMode.RUN, from_shell=False)
+        except KeyError as error:
+            raise BustleError(f"hydra.job.env_copy names {error}, which is not in the environment.") from error
 
     def compose(self, overrides: Sequence[str]) -> DictConfig:
         """The whole config, with Hydra's own part."""
@@ -163,7 +167,7 @@ class Configs:
             raise unknown(group or "config", name, self.options(group)) from error
         except yaml.YAMLError as error:
             raise BustleError(" ".join(str(error).split())) from error
-        except (HydraException, OmegaConfBaseException) as error:
+        except (HydraException, OmegaConfBaseException, ValueError) as error:
             for key in (text.partition("=")[0] for text in overrides if not self.is_group(text)):
                 if f"Could not override '{key}'" in str(error):
                     keys = leaves(plain(self.compose(list(filter(self.is_group, overrides))), resolve=False))

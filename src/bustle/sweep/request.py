@@ -3,7 +3,7 @@
 A command's defaults lie under an experiment's choices, and the user's overrides over both.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,27 +12,15 @@ from bustle.support.errors import BustleError
 from bustle.sweep.config import Choices, Configs, is_for_hydra
 from bustle.sweep.grid import Cell, combinations, expand
 from bustle.sweep.presets import chosen_by, is_preset
-from bustle.sweep.sources import (
-    CIRCLE,
-    CROPS,
-    FOLDER,
-    FOOTAGE,
-    FOR_ANOMALIES,
-    SIMULATED,
-    STREET,
-    SYNTHETIC,
-    Finder,
-    Source,
-)
+from bustle.sweep.sources import CROPS, FOR_ANOMALIES, SIMULATED, Finder, Source
+from bustle.tasks.lookup import task_of
 from bustle.tasks.recipe import Recipe
 
 
-def _for_task(recipe: Recipe, source: Source) -> tuple[str, dict[str, str]]:
+def _for_task(recipe: Recipe, source: Source) -> tuple[str, Mapping[str, str]]:
     """The layout in which a recipe's task reads a source, and the defaults that go with it."""
-    # Each task has its own simulated footage, and for anomalies a folder is footage and not classes of clips.
-    layouts = {("group", SYNTHETIC): STREET, ("anomaly", SYNTHETIC): CIRCLE, ("anomaly", FOLDER): FOOTAGE}
-    simulated_people = recipe.task == "group" and not source.path
-    return layouts.get((recipe.task, source.layout), source.layout), {"detector": "mot"} if simulated_people else {}
+    task = task_of(recipe)
+    return task.layouts.get(source.layout, source.layout), {} if source.path else task.simulated_defaults
 
 
 def _for_data(sources: Sequence[Source]) -> Choices:

@@ -19,7 +19,7 @@ from bustle.sweep.grid import Cell, trainings
 from bustle.sweep.launch.launcher import Launcher, launch_here
 from bustle.sweep.launch.worker import Ending, attempt
 from bustle.sweep.plan import Job, plan
-from bustle.sweep.settings import AUTO, HydraSettings
+from bustle.sweep.settings import HydraSettings
 
 JobWork = Callable[..., str]  # Like `run_job`.
 _BYTES_A_WORKER = 2 << 30
@@ -46,7 +46,7 @@ class Sweep:
         self._foretold: set[str] = set()
         self._planned: tuple[Sequence[Cell], list[Job]] = ([], [])
         self._launcher: Launcher | None = None
-        if self.hydra.launcher not in {AUTO, "basic"}:
+        if self.hydra.launches:
             requested = (cell.recipe.machine for cell in cells)
             needs = max(requested, key=lambda one: (one.device != "cpu", one.devices, one.threads or 0))
             self._launcher = Launcher(self.hydra, cells[0], needs)
@@ -104,7 +104,7 @@ class Sweep:
 
     def _side_by_side(self, jobs: Sequence[Job]) -> Launcher | None:
         """joblib, for small cells on one CPU thread each, which give the same results in parallel."""
-        if self.hydra.launcher != AUTO:
+        if not self.hydra.may_choose_launcher:
             return None
         recipes = [job.cell.recipe for job in jobs]
         workers = min(cores(), len(jobs), available_memory() // _BYTES_A_WORKER)

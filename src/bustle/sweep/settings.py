@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.types import IntervalSweep
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
@@ -14,9 +15,8 @@ from omegaconf import DictConfig
 from bustle.support.errors import BustleError
 from bustle.sweep.config import Choices, Configs, is_for_hydra, leaves, plain
 from bustle.sweep.grid import Cell
-from bustle.sweep.presets import is_preset
+from bustle.sweep.presets import chosen_by, is_preset
 
-AUTO = "auto"  # The default launcher.
 GRID, OPTUNA = (f"hydra_plugins.bustle_sweepers.{name}Sweeper" for name in ("Grid", "Optuna"))
 _FOR_SWEEPS = ("sweep.dir", "sweep.subdir", "sweeper")
 _FOR_JOBS = (
@@ -45,15 +45,14 @@ class HydraSettings:
         return changed
 
     @cached_property
-    def _fixed_presets(self) -> list[str]:
-        """The experiments that all cells share, which may set Hydra's keys too."""
-        presets = self.configs.parse([text for text in self.asked if is_preset(self.configs, text)])
-        return [f"{key}={value}" for key, (value, *more) in presets.items() if not more]
+    def _presets(self) -> Choices:
+        return self.configs.parse([text for text in self.asked if is_preset(self.configs, text)])
 
     @cached_property
     def node(self) -> DictConfig:
-        """The `hydra` node, before any cell's overrides."""
-        return self.configs.compose([*self._fixed_presets, *self.own]).hydra
+        """The `hydra` node, under the experiments that all cells share."""
+        shared = [f"{key}={value}" for key, (value, *more) in self._presets.items() if not more]
+        return self.configs.compose([*shared, *self.own]).hydra
 
     def given(self, *keys: str) -> list[str]:
         """The command line's overrides of these keys under `hydra`, or of anything inside them."""
@@ -75,6 +74,10 @@ class HydraSettings:
             return
         for text in self.given("run.dir"):
             raise BustleError(f"{text} is for a single run. A sweep's folder is hydra.sweep.dir, or --out.")
+        for key, values in self._presets.items():
+            for text in (f"{key}={value}" for value in values if len(values) > 1):
+                if any(map(is_for_hydra, chosen_by(self.configs, [text]))):
+                    raise BustleError(f"{text} changes Hydra's own settings, so it cannot be one of several.")
         if self.given("mode") and self.node.mode == RunMode.RUN:
             raise BustleError("hydra.mode=RUN is for a single run, and this command is a sweep.")
         if self.node.sweeper["_target_"] not in (GRID, OPTUNA):
@@ -90,9 +93,18 @@ class HydraSettings:
     def searches(self) -> bool:
         return self.multirun and self.node.sweeper["_target_"] == OPTUNA
 
+    @cached_property
+    def basic_launcher(self) -> DictConfig:
+        return ConfigStore.instance().load("hydra/launcher/basic.yaml").node
+
     @property
-    def launcher(self) -> str:
-        return self.node.runtime.choices["hydra/launcher"]
+    def launches(self) -> bool:
+        """Whether the launcher is one that works outside this process."""
+        return self.node.launcher["_target_"] != self.basic_launcher["_target_"]
+
+    @property
+    def may_choose_launcher(self) -> bool:
+        return self.node.runtime.choices["hydra/launcher"] == "auto"
 
     @property
     def logs(self) -> bool:

@@ -33,9 +33,11 @@ from bustle.training.settings import MachineSettings
 
 
 def launch_here(hydra: HydraSettings, work: Work, config: DictConfig, number: int) -> Ending:
-    """Does the work in this process, as job `number` of Hydra's basic launcher."""
+    """Does the work in this process, as job `number` of Hydra's basic launcher, whichever one the config names."""
+    master = copy.deepcopy(config)
+    master.hydra.launcher = hydra.basic_launcher
     context = planned_context([config], hydra.callbacks, hydra.configs.config_dir)
-    launcher = Plugins.instance().instantiate_launcher(context, lambda _: attempt(work, logs=hydra.logs), config)
+    launcher = Plugins.instance().instantiate_launcher(context, lambda _: attempt(work, logs=hydra.logs), master)
     (result,) = launcher.launch([job_overrides([config], 0)], number)
     return result.return_value
 
