@@ -72,7 +72,7 @@ def test_a_stream_is_watched_and_recorded_at_its_speed(tmp_path, capsys, kind):
     def respond(request):
         if kind == "mjpeg":
             mjpeg(request, bright, FPS)
-        live(request, "mpegts", bright, FPS, gop=3 * FPS, joined_at=2)
+        live(request, "mpegts", bright, FPS, gop=3 * FPS, joined_at=2, sound=True)
 
     with serving(respond) as address, Watch(tmp_path, address, record=True) as watch:
         wait_for(lambda: watch.scorer.windows >= 10)

@@ -21,7 +21,7 @@ from bustle.video._live.opening import OPTIONS, Opener
 
 _PLAYLIST, _JPEG, _ANNEX_B = b"#EXTM3U", b"\xff\xd8", b"\0\0\0\1"
 _FIRST_BYTES = 256  # Enough for FFmpeg to read a first line and step back.
-_HEAD_BYTES, _MOST_PLAYLIST_BYTES = 2**16, 2**24
+_HEAD_BYTES, _MOST_BYTES = 2**16, 2**27
 _ENDLESS = 10**9 - 1  # Some cameras state a length that they never reach.
 _LONGEST_FRAGMENT = 10.0  # Seconds.
 _FAILURES = (OSError, ValueError, HTTPError)
@@ -33,6 +33,10 @@ class _Body:
     def __init__(self, opener: "HttpOpener", response: requests.Response) -> None:
         self._opener, self.response, self.close = opener, response, response.close
         self.head = self._unread = response.raw.read(_FIRST_BYTES, decode_content=True)
+
+    def whole(self) -> bytes:
+        with self.response:
+            return self._unread + self.response.raw.read(_MOST_BYTES, decode_content=True)
 
     def read(self, size: int) -> bytes:
         if self._unread:
@@ -85,15 +89,14 @@ class HttpOpener(Opener):
         raise StreamLost(f"Server returned {response.status_code} {response.reason}", lasting=refused)
 
     def _playlist(self, body: _Body) -> io.BytesIO:
-        with body.response as response:
-            text = (body.head + response.raw.read(_MOST_PLAYLIST_BYTES, decode_content=True)).decode(errors="replace")
+        text, address = body.whole().decode(errors="replace"), body.response.url
         if seconds := hls.segment_seconds(text):
-            path, listed = urlsplit(response.url).path, re.sub(r"\?.*", "", text)  # A query may name the session.
+            path, listed = urlsplit(address).path, re.sub(r"\?.*", "", text)  # A query may name the session.
             if path not in self._loaded and self._playlists.get(path) == listed:
                 raise StreamLost("the playlist has no new segment")  # Or its last one would be watched again.
             self._loaded.add(path)
             self._playlists[path], self.pause = listed, seconds + 1.0
-        return hls.for_ffmpeg(text, response.url)
+        return hls.for_ffmpeg(text, address)
 
     def _nested(self, address: str, flags: int, options: dict[str, str]) -> Any:
         """What a playlist names. If that fails it is empty, and FFmpeg goes on to the next segment."""
@@ -102,7 +105,7 @@ class HttpOpener(Opener):
             if not self.interrupted:
                 body = self._get(address.removeprefix("crypto+"), {"Range": span} if span else {})
                 if address.startswith("crypto+"):
-                    return hls.decrypted(body.head + body.response.content, options["key"], options["iv"])
+                    return hls.decrypted(body.whole(), options["key"], options["iv"])
                 if not body.head.startswith(_PLAYLIST):
                     self.fault = None
                     return body
@@ -130,8 +133,8 @@ class HttpOpener(Opener):
         if extra.get("format") == "mpjpeg" or body.head.startswith((_JPEG, _ANNEX_B)):
             options["fpsprobesize"] = "0"  # These are timed as they arrive, so none may be held back.
         container = av.open(playlist or body, "r", container_options=options, metadata_errors="replace", **extra)
-        length = headers.get("Content-Length", "")
-        is_sized = not extra and length.isdigit() and int(length) < _ENDLESS
+        length, has_ranges = headers.get("Content-Length", ""), headers.get("Accept-Ranges") == "bytes"
+        is_sized = not extra and length.isdigit() and (has_ranges or int(length) < _ENDLESS)
         if is_sized or (container.duration and not self._is_fragmented()):
             container.close()
             raise StreamLost("it is a finished video, not a live stream. Download it first", lasting=True)
