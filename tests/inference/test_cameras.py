@@ -9,7 +9,7 @@ from datetime import datetime
 
 import numpy as np
 import pytest
-from footage import TINY, rows_of, save, texture
+from footage import TINY, rows_of, save, sliding, texture
 from streaming import MEDIAMTX, PASSWORD, Rtsp, mjpeg, serving, wait_for
 from watching import Watch
 
@@ -17,43 +17,22 @@ import bustle as package
 from bustle import video
 from bustle.cli import main
 
-FPS, INCIDENTS = 8, [(20, 23), (61, 66), (100, 102)]
-RECIPE = [*TINY, "model=resnet3d", "modality=flow", "train.epochs=8"]
+FPS, ACROSS, DOWN = 8, (0, 2), (2, 0)
 
 
 class Ground:
-    def __init__(self, seed=0):
-        self.image, self.offset, self.step = texture(seed), np.zeros(2, int), (0, 1)
+    def __init__(self, seed):
+        self.image, self.step = texture(seed), ACROSS
 
     def __call__(self, _=None):
-        self.offset += self.step
-        return np.roll(self.image, self.offset, (0, 1))
-
-
-def record(path, seed, incidents=INCIDENTS, seconds=160):
-    ground, frames = Ground(seed), []
-    for index in range(seconds * FPS):
-        ground.step = (1, 0) if any(start <= index / FPS < end for start, end in incidents) else (0, 1)
-        frames.append(ground())
-    return save(path, frames, FPS)
+        self.image = np.roll(self.image, self.step, (0, 1))
+        return self.image
 
 
 @pytest.fixture(scope="module")
-def sheet(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("yard")
-    rows = [
-        f"{record(folder / f'{day}.mp4', day).name},0:{a // 60:02}:{a % 60:02},{b},slide"
-        for day in range(3)
-        for a, b in INCIDENTS
-    ]
-    (folder / "incidents.csv").write_text("\n".join(["path,start,end,label", *rows]))
-    return folder / "incidents.csv"
-
-
-@pytest.fixture(scope="module")
-def run(sheet):
-    out = sheet.parent / "run"
-    assert main(["train", "--data", str(sheet), "--out", str(out), *RECIPE]) == 0
+def run(footage, tmp_path_factory):
+    out, recipe = tmp_path_factory.mktemp("cameras") / "run", ["model=resnet3d", "modality=flow", "train.epochs=8"]
+    assert main(["train", "--data", str(footage), "--out", str(out), *TINY, *recipe, "normal=across"]) == 0
     return out
 
 
@@ -79,7 +58,7 @@ def test_an_overloaded_stream_that_is_cut_and_restored_raises_no_false_alarm(run
 
     def camera(index):
         if index == 0:
-            ground.offset += (2, 0)  # Across the cut, the ground seems to have slid.
+            ground.image = np.roll(ground.image, 4, 0)  # Across the cut, the ground seems to have slid.
         return ground()
 
     model.scorer.scores, server = slow, Rtsp(tmp_path, camera, FPS)
@@ -114,13 +93,13 @@ def test_two_cameras_from_the_command_line_until_ctrl_c(bustle, run, tmp_path):
 
     with serving(respond) as http:
         words = ["predict", run, server.address, f"{http}/yard?pwd={PASSWORD}", "--out", out, "--webhook", http]
-        words.insert(2, record(tmp_path / "file.mp4", 7, [(2, 5)], seconds=8))
+        words.insert(2, save(tmp_path / "file.mp4", sliding(7, dy=2, frames=64)))
         command = [sys.executable, "-m", "bustle", *words, "--record", "--frozen-after", "1"]
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         try:
             wait_for(lambda: len(list(out.glob("recordings/*"))) > 1 or process.poll() is not None, 120)
-            gate.step, yard.step, began = (1, 0), (0, 0), time.time()
-            wait_for(lambda: {("start", "slide"), ("start", "video_frozen")} <= set(said(out)))
+            gate.step, yard.step, began = DOWN, (0, 0), time.time()
+            wait_for(lambda: {("start", "down"), ("start", "video_frozen")} <= set(said(out)))
             wait_for(lambda: list(out.glob("file.scores.png")))
             process.send_signal(signal.SIGINT)
             printed, messages = process.communicate(timeout=30)
@@ -130,10 +109,10 @@ def test_two_cameras_from_the_command_line_until_ctrl_c(bustle, run, tmp_path):
             server.cut()
     assert process.returncode == 0, messages
     assert [json.loads(line) for line in printed.splitlines()] == lines_of(out) == posted
-    alarm = next(line for line in posted if line["label"] == "slide")
+    alarm = next(line for line in posted if line["label"] == "down")
     assert alarm["camera"].endswith("/gate") and abs(datetime.fromisoformat(alarm["time"]).timestamp() - began) < 3
     assert len(video.read(alarm["clip"])) > 4 and all(len(video.read(file)) > 4 for file in out.glob("recordings/*"))
-    assert {"slide", "video_frozen"} <= {row["label"] for row in rows_of(out / "events.csv")}
+    assert {"down", "video_frozen"} <= {row["label"] for row in rows_of(out / "events.csv")}
     assert {row["path"].endswith("file.mp4") for row in rows_of(out / "events.csv") if not row["time"]} == {True}
     everything = [f"{file}{file.read_bytes()}" for file in out.rglob("*") if file.is_file()]
     assert PASSWORD not in "".join([printed, messages, *everything])
