@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from torch.nn.utils import parametrizations
 
 from bustle.acceleration import check
+from bustle.acceleration.cuda_graphs import can_replay
 from bustle.acceleration.excite import FusedExcite
 from bustle.acceleration.fusion import fuse
 from bustle.acceleration.rewrite import FusedNetwork
@@ -218,6 +219,13 @@ def test_the_comparison_leaves_no_trace_and_is_not_misled_by_dropout():
         found.append([y, own.state_dict(), [one.grad for one in own.parameters()], torch.get_rng_state()])
     assert fused.agrees
     torch.testing.assert_close(*found, atol=0, rtol=0)
+
+
+def test_a_network_with_a_hook_gets_no_cuda_graph():
+    network = chain()
+    assert can_replay(fuse(network, "cpu"))
+    hook("3")(network)
+    assert not can_replay(fuse(network, "cpu"))
 
 
 def test_changes_in_the_middle_of_training_have_their_effect():

@@ -10,8 +10,10 @@ _REPLAYABLE = ("torch.nn.", "bustle.", "pytorchvideo.")
 
 
 def can_replay(network: nn.Module) -> bool:
-    """A replay skips all Python, so it is only right for modules that are known to do the same on every call."""
-    return all(type(module).__module__.startswith(_REPLAYABLE) for module in network.modules())
+    """Whether every module is known to do the same on each call, and has no hook. A replay skips all Python."""
+    from bustle.acceleration.matching import is_altered
+
+    return all(type(one).__module__.startswith(_REPLAYABLE) and not is_altered(one) for one in network.modules())
 
 
 class _FromClips(nn.Module):
