@@ -51,7 +51,8 @@ def test_slower_footage_gives_one_frame_for_each_tick(fps, ratio):
 
 @given(st.floats(1, 60), st.floats(1, 8), st.booleans())
 def test_footage_at_or_above_the_rate_is_untouched_also_with_jitter_or_thinned_by_a_stream(fps, ratio, thinned):
-    times = (np.arange(60) + np.random.default_rng(0).uniform(-0.2, 0.2, 60)) / (fps * ratio)
+    jitter = 0.01 if thinned else 0.2  # With more, thinning can leave fewer frames than the model's rate.
+    times = (np.arange(60) + np.random.default_rng(0).uniform(-jitter, jitter, 60)) / (fps * ratio)
     clock = video.Resampler(fps if thinned else None)
     frames = [frame for frame in stamped(times, fps * ratio) if clock.repeats(frame)]
     assert list(map(id, filled_in(frames, fps))) == list(map(id, frames))
