@@ -66,9 +66,11 @@ def test_a_camera_that_slows_down_is_followed_by_its_stamps_but_not_across_a_gap
 
 
 def test_a_rate_that_is_too_low_is_refused_whatever_the_header_says(tmp_path):
-    for stated in (2, 25):
+    for stated, count in ((2, 12), (25, 12), (25, 4)):
+        passed = []
         with pytest.raises(BustleError, match="2 fps, and this model needs at least 4 fps"):
-            list(fast_enough(stamped(np.arange(12) / 2, stated), 10, None))
+            passed.extend(fast_enough(stamped(np.arange(count) / 2, stated), 10, None))
+        assert len(passed) == 1, "no motion was scored"
     assert len(list(fast_enough(stamped(np.arange(12) / 25, 1), 10, None))) == 12
     assert len(list(fast_enough(stamped(np.arange(12) / 2, 2), 2, None))) == 12, "it learned at that rate"
     with pytest.raises(UnreadableVideo, match=r"slow\.mp4: its frame rate is 2 fps"):

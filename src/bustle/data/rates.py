@@ -41,14 +41,24 @@ def fast_enough(frames: Iterable["Frame"], model_fps: float, path: Path | None) 
     """
     from bustle.video import survey
 
+    def require(step: float) -> None:
+        if cause := too_slow(1 / (survey(path).step if path else step), model_fps):
+            raise UnreadableVideo(path, cause) if path else BustleError(f"The footage is too slow: {cause}.")
+
     steps: deque[float] = deque(maxlen=_STEPS)
+    doubted: list[Frame] = []  # Held back until their rate is known, so that none is scored if it is too low.
     last, cleared = None, False
     for frame in frames:
         steps.extend([] if last is None else [frame.time - last])
         last = frame.time
-        known = len(steps) == _STEPS or (steps and frame.duration * least_fps(model_fps) > 1)
-        if known and not cleared and (step := statistics.median_low(steps)) * least_fps(model_fps) > 1:
-            if cause := too_slow(1 / (survey(path).step if path else step), model_fps):
-                raise UnreadableVideo(path, cause) if path else BustleError(f"The footage is too slow: {cause}.")
-            cleared = bool(path)
-        yield frame
+        doubted.append(frame)
+        if not cleared and steps and (step := statistics.median_low(steps)) and too_slow(1 / step, model_fps):
+            if not path and len(steps) < _STEPS and not too_slow(1 / frame.duration, model_fps):
+                continue
+            require(step)
+            cleared = True
+        yield from doubted
+        doubted.clear()
+    if len(doubted) > 1:
+        require(statistics.median_low(steps))
+    yield from doubted
