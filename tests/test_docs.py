@@ -14,6 +14,7 @@ from omegaconf import OmegaConf
 from bustle import cli, video
 from bustle.data.adapters.synthetic import SyntheticCircle, SyntheticStreet
 from bustle.sweep.config import Configs
+from bustle.sweep.settings import HydraSettings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -21,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ONLY_PARSED = re.compile(
     r"crowd11/|aihub/|datasets/|pretrained=|://|online|^bustle (bench|download|upload|dashboard)"
     r"|^bustle reproduce (cnn3d|glbrf|fcnn)\b"
-    r"|^bustle (train -m|reproduce .*=|export runs/(alarm|fights))"
+    r"|^bustle (train -m(?!.*optuna)|reproduce .*=|export runs/(alarm|fights))"
 )
 UNTRAINED = {"backbone": "test_resnet", "pretrained": False}
 SHORT = {"clip": {"size": 32, "crop": 32}, "train": {"epochs": 1}}
@@ -87,8 +88,12 @@ def desk(tmp_path_factory):
 
 def check_without_running(words):
     arguments = cli._command_parser(words[0]).parse_intermixed_args(words[1:])
-    choices = Configs().parse(getattr(arguments, "overrides", []))
-    Configs().recipe([f"{key}={values[-1]}" for key, values in choices.items()])
+    hydra = HydraSettings(
+        Configs(), getattr(arguments, "overrides", []), multirun="-m" in words or "reproduce" in words
+    )
+    hydra.check()
+    choices = hydra.configs.parse(hydra.for_cells) | hydra.landmarks
+    hydra.configs.recipe([f"{key}={values[-1]}" for key, values in choices.items()])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -67,6 +67,8 @@ def test_the_wheel_holds_its_configs_and_templates(tmp_path):
     for source, shipped in (("conf", "conf"), ("experiments", "experiments"), ("src/bustle/report", "report")):
         for file in (file for file in (ROOT / source).rglob("*.*") if "__pycache__" not in file.parts):
             assert (tmp_path / "site/bustle" / shipped / file.relative_to(ROOT / source)).exists()
+    assert (tmp_path / "site/hydra_plugins/bustle_sweepers.py").exists()
+    assert not (tmp_path / "site/hydra_plugins/__init__.py").exists(), "it would hide Hydra's other plugins"
     command, environment = [sys.executable, "-m", "bustle", "reproduce"], os.environ | {"PYTHONPATH": "site"}
     assert "aim/table2" in subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
 

@@ -38,6 +38,12 @@ class Fragile(torch.nn.CrossEntropyLoss):
                     os.kill(os.getpid(), getattr(signal, name))
         return super().forward(logits, labels)
 """
+# The forecast times the cache's stages on some clips, which in a dataset this small leaves the workers few.
+WITHOUT_FORECAST = """
+import bustle.cli, bustle.sweep.runner
+bustle.sweep.runner.forecast = lambda *_, **__: None
+raise SystemExit(bustle.cli.main())
+"""
 LAUNCHERS = {
     "joblib": ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"],
     "ray": ["hydra/launcher=ray", "+hydra.launcher.ray.init.num_cpus=2"],
@@ -72,7 +78,16 @@ def test_table2_equals_a_serial_one_although_a_worker_is_killed_or_pre_empted(ta
     # Slurm sends these two when it pre-empts a job.
     monkeypatch.setenv("TROUBLE", "SIGTERM SIGUSR2" if launcher == "submitit_local" else "SIGKILL")
     with spied_on(tmp_path / "spy") as heard:
-        command = [sys.executable, "-m", "bustle", *words, "--out", out, *LAUNCHERS[launcher], "machine.workers=1"]
+        command = [
+            sys.executable,
+            "-c",
+            WITHOUT_FORECAST,
+            *words,
+            "--out",
+            out,
+            *LAUNCHERS[launcher],
+            "machine.workers=1",
+        ]
         done = subprocess.run(command, cwd=home, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "spy.troubled").exists()
