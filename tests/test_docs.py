@@ -103,7 +103,7 @@ def test_a_page_works(page, desk, bustle, monkeypatch):
     for module in ("config", "experiment"):
         monkeypatch.setattr(f"bustle.sweep.{module}.shipped", lambda name: desk / name)
     for block in (*blocks(page, "python"), *blocks(page, "yaml")):
-        if named := re.match(r"# (mine/\S+)\n", block):
+        if named := re.match(r"(?:# @package .*\n)?# (mine/\S+)\n", block):
             (desk / named[1]).parent.mkdir(parents=True, exist_ok=True)
             (desk / named[1]).write_text(block)
     for line in (line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("bustle ")):

@@ -23,6 +23,7 @@ FILES = {
     "experiment/bigger.yaml": f"{GLOBAL}defaults: [big, _self_]\ntrain: {{epochs: 9}}",
     "experiment/circle.yaml": f"{GLOBAL}defaults: [{{override /data: synthetic_circle}}]\ndata: {{test: 3}}",
     "experiment/headless.yaml": "seed: 1",
+    "experiment/late.yaml": f"# A remark.\n{GLOBAL}defaults: [{{override /model: x3d}}]",
     "experiment/loose.yaml": f"{GLOBAL}scale: small",
     "experiment/broken.yaml": f"{GLOBAL}seed: [1",
     "loss/bce.yaml": "_target_: mine.OwnBCE",
@@ -97,6 +98,7 @@ def test_each_task_of_a_sweep_gets_its_own_simulated_footage():
     ("override", "message"),
     [
         ("experiment=headless", "must begin with the line `# @package _global_`"),
+        ("experiment=late", "must begin with the line `# @package _global_`"),
         ("experiment=loose", "override /scale: NAME"),
         ("experiment=broken", "broken.yaml"),
         ("+experiment=bug", "Did you mean 'big'?"),

@@ -21,7 +21,7 @@ from bustle.runs.folder import RECORD, Run
 from bustle.runs.store import Store, exclusive, require_ours
 from bustle.support.errors import BustleError
 from bustle.support.files import write_text
-from bustle.support.progress import say
+from bustle.support.progress import console, say
 from bustle.support.sheets import write_rows
 from bustle.sweep.cell import Publish, run_job
 from bustle.sweep.config import Choices
@@ -74,9 +74,10 @@ class _Search:
         return cell_folders(self.command.request.hydra, [cell], [trial.number])
 
     def _job(self, trial: FrozenTrial, group: str) -> Job | None:
-        """None if the trial's values do not go together."""
+        """A trial's job with its folder, or None if its values do not go together."""
         try:
-            jobs = self.command.sweep.plan([cell := self.cell(point_of(trial))])
+            with console.capture():  # Planning the probes has said all this about the dataset.
+                jobs = self.command.sweep.plan([cell := self.cell(point_of(trial))])
         except BustleError as error:
             say(f"Trial {trial.number}: FAILED. {error}")
             return None

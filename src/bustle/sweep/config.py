@@ -25,6 +25,7 @@ from bustle.tasks.recipe import Recipe
 from bustle.training.settings import Spec
 
 Choices = dict[str, list[str]]  # Each override's key, with the values it takes.
+NO_HEADER = "An experiment's file must begin with the line `# @package _global_`."
 _EXTRAS = {"ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 _IN_WEIGHTS = {"model", "loss", "encoder", "detector", "task"}
 _IN_DEFAULTS = {"+experiment", "+debug"}  # Hydra users write these with a plus as often as without.
@@ -168,6 +169,8 @@ class Configs:
         except yaml.YAMLError as error:
             raise BustleError(" ".join(str(error).split())) from error
         except (HydraException, OmegaConfBaseException, ValueError) as error:
+            if "@experiment." in str(error):
+                raise BustleError(NO_HEADER) from error
             for key in (text.partition("=")[0] for text in overrides if not self.is_group(text)):
                 if f"Could not override '{key}'" in str(error):
                     keys = leaves(plain(self.compose(list(filter(self.is_group, overrides))), resolve=False))

@@ -8,7 +8,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from bustle.support.errors import BustleError
-from bustle.sweep.config import Configs, is_for_hydra, leaves, plain
+from bustle.sweep.config import NO_HEADER, Configs, is_for_hydra, leaves, plain
 
 _OF_VALUES = {"task", "scale"}  # Groups whose choice also shows as a plain value.
 
@@ -33,7 +33,7 @@ def chosen_by(configs: Configs, presets: Sequence[str]) -> dict[str, str]:
         values = plain(cast(DictConfig, source.load_config(default.config_path).config), resolve=False)
         values.pop("defaults", None)
         if default.package == "experiment":
-            raise BustleError(f"{default.config_path}.yaml must begin with the line `# @package _global_`.")
+            raise BustleError(NO_HEADER)
         for group in (group for group in _OF_VALUES if not default.package and isinstance(values.get(group), str)):
             raise BustleError(
                 f"{default.config_path}.yaml: choose a {group} under `defaults`, as `- override /{group}: NAME`."
