@@ -43,7 +43,7 @@ def is_for_hydra(override: str) -> bool:
 
 def leaves(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """A nested config's values by their dotted keys."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in config.items():
         key = f"{prefix}{name}"
         found |= leaves(value, f"{key}.") if isinstance(value, dict) and value else {key: value}

@@ -1,7 +1,7 @@
 """What an experiment's config chooses, so that the command's own defaults can give way to it."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import yaml
 from hydra.types import RunMode
@@ -27,7 +27,7 @@ def chosen_by(configs: Configs, presets: Sequence[str]) -> dict[str, str]:
     folders = tuple(f"{configs.override(text).key_or_group}/" for text in presets)
     with configs.explaining(presets):
         listed = configs.loader.compute_defaults_list("config", configs.for_hydra(presets), RunMode.RUN)
-    chosen = {}
+    chosen: dict[str, Any] = {}
     for default in (default for default in listed.defaults if default.config_path.startswith(folders)):
         source = next(source for source in configs.loader.get_sources() if source.is_config(default.config_path))
         values = plain(cast(DictConfig, source.load_config(default.config_path).config), resolve=False)

@@ -89,7 +89,7 @@ def own_hydra(folders: tuple[Path, ...]) -> Iterator[None]:
     finally:
         _folders.reset(token)
         GlobalHydra.instance().hydra = theirs
-        if theirs:
+        if theirs and base:
             JobRuntime.instance().set("name", name)
             version.VersionBase.instance().setbase(base)
 

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import optuna
@@ -29,7 +30,7 @@ class SearchSettings:
 
     sampler: DictConfig
     metric: str
-    direction: str
+    direction: Any  # minimize or maximize, or None to go by the metric.
     n_trials: int
     n_jobs: int
     storage: str | None
@@ -62,6 +63,7 @@ def _distribution(configs: Configs, text: str) -> BaseDistribution:
     sweep = configs.override(text).value()
     log = "log" in getattr(sweep, "tags", ())
     if isinstance(sweep, IntervalSweep):  # Its ends are floats, unless it is inside int().
+        assert sweep.start is not None and sweep.end is not None
         if isinstance(sweep.start, int) and isinstance(sweep.end, int):
             return IntDistribution(sweep.start, sweep.end, log=log)
         return FloatDistribution(sweep.start, sweep.end, log=log)

@@ -64,7 +64,7 @@ class RayLauncher(ray_launcher.RayLauncher):
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[Any]:
         import ray
 
-        assert self.hydra_context and self.config
+        assert self.hydra_context and self.config and self.task_function
         remote, state, runs = ray.remote(**plain(self.ray_cfg.remote))(_run), Singleton.get_state(), []
         for number, overrides in enumerate(job_overrides, initial_job_idx):
             config = self.hydra_context.config_loader.load_sweep_config(self.config, list(overrides))
