@@ -1,10 +1,15 @@
 """The one preprocessing that training and evaluation share. It is stored with the weights."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from bustle.data.cache.entries import entry_path
 from bustle.support.errors import BustleError
+
+if TYPE_CHECKING:
+    from bustle.video import Frame
 
 MAX_FRAMES = 100_000  # Of one clip, after resampling: over an hour at 25 frames a second.
 MAX_WINDOW_PIXELS = 16 * 4096 * 4096  # 64 times the papers' largest window.
@@ -18,6 +23,7 @@ class ClipFormat:
     keep: int | None = None  # How many of the window's frames the network sees; None for all.
     crop: int = 224
     augment: bool = True  # In training: a random window, crop and flip. Else, and in testing, the centre.
+    interpolated: bool = True  # Footage slower than `fps` gets frames between its own. Else those are repeated.
 
     def __post_init__(self) -> None:
         if self.size % 2 or not 2 <= self.size <= 4096:
@@ -38,8 +44,23 @@ class ClipFormat:
         """(T, H, W) as the network gets it."""
         return min(self.keep or self.frames, self.frames), self.crop, self.crop
 
+    @classmethod
+    def stored(cls, facts: dict[str, Any]) -> "ClipFormat":
+        """From the header of a weights file. Earlier releases repeated frames, and did not say so."""
+        return cls(**{"interpolated": False} | facts)
+
+    @property
+    def filled_fps(self) -> float | None:
+        """The rate to which slower footage is brought. None for a model of single pictures."""
+        return self.fps if self.interpolated and self.frames > 1 else None
+
+    def filled(self, frames: Iterator["Frame"]) -> Iterator["Frame"]:
+        from bustle.video.retiming import filled_in
+
+        return filled_in(frames, self.filled_fps)
+
     def frames_entry(self, source: str) -> Path:
-        return entry_path("frames", source, self.size, self.fps and float(self.fps))
+        return entry_path("frames", source, self.size, self.fps and float(self.fps), bool(self.filled_fps))
 
     def flow_entry(self, source: str) -> Path:
         from bustle.flow import TVL1Settings

@@ -34,6 +34,11 @@ def differ(*rates: float) -> bool:
     return max(rates) > _OTHER_RATE * min(rates)
 
 
+def learned_from_repeats(model_fps: float, native_fps: float) -> bool:
+    """Whether a run that made no frames, as earlier releases did not, learned mostly from repeated ones."""
+    return native_fps < model_fps and differ(native_fps, model_fps)
+
+
 def fast_enough(frames: Iterable["Frame"], model_fps: float, path: Path | None) -> Iterator["Frame"]:
     """The frames, until their rate shows to be too low.
 

@@ -54,6 +54,7 @@ class RecordingScorer:
 
     def __init__(self, scorer: StreamScorer, weights: Weights) -> None:
         self.scorer = scorer
+        self.new: set[Path] = set()  # The videos that are not the run's own.
         classes = [{"_target_": f"{kind.__module__}.{kind.__qualname__}"} for kind in (type(self), type(scorer))]
         files = [content_key(file) for file in listing(weights.run / "weights")]
         self._key = key_of(files, code_key([weights.header, classes]), weights.fold, list(scorer.normal))
@@ -62,14 +63,14 @@ class RecordingScorer:
         files = [recording.path, *([recording.masks.path] if recording.masks else [])]
         files += self.scorer.files_beside(recording.path)
         marked = repr(recording.incidents) if recording.masks else ""  # It stands for the classes that are masked.
-        return entry_path("passes", self._key, [*map(content_key, files)], recording.start, recording.end, marked)
+        cut = recording.start, recording.end, recording.path in self.new
+        return entry_path("passes", self._key, [*map(content_key, files)], cut, marked)
 
     def _watch(self, recording: Sample, threads: int, advance: Callable[[], None]) -> None:
         rows, placed, began = array("d"), list[tuple[int, float, bool]](), time.perf_counter()
         minute_ends = timeline_of(recording.path).time_at(recording.start) + 60
-        for interval in self.scorer.score_stream(
-            frames_of([recording]), ScoringOptions(recording.path, threads=threads)
-        ):
+        options = ScoringOptions(recording.path, as_tested=recording.path not in self.new, threads=threads)
+        for interval in self.scorer.score_stream(frames_of([recording]), options):
             label = (
                 max(interval.label_scores, key=lambda label_score: label_score.score).label
                 if interval.label_scores

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from bustle.data.rates import differ, fast_enough
+from bustle.data.rates import differ, fast_enough, learned_from_repeats, too_slow
 from bustle.support.parallel import cores
 
 if TYPE_CHECKING:
@@ -94,9 +94,14 @@ class StreamScorer:
 
         if not self.fps or not self.measures_motion:
             return frames
-        if not self.interpolated and (options.as_tested or differ(self.fps, min(self.native_fps, self.fps))):
-            return frames  # It was tested, or it learned, on repeated frames.
+        if not self.interpolated and (options.as_tested or learned_from_repeats(self.fps, self.native_fps)):
+            return frames
         return filled_in(frames if options.as_tested else fast_enough(frames, self.fps, options.path), self.fps)
+
+    def too_slow(self, fps: float) -> str:
+        """Why new footage of that rate would be refused; empty if it would not."""
+        repeats = self.fps and not self.interpolated and learned_from_repeats(self.fps, self.native_fps)
+        return too_slow(fps, self.fps) if self.fps and self.measures_motion and not repeats else ""
 
     def clip_at_its_rate(
         self, frames: Iterable["Frame"], options: ScoringOptions, fps: float | None

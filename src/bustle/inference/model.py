@@ -120,7 +120,8 @@ class Model:
 
         ahead = frames()
         seconds = video.survey(path).footage() if path else len(np.asarray(source)) / rate
-        (scorer, as_clip), options = self._judging(seconds, path), ScoringOptions(path)
+        scorer, as_clip = self._judging(seconds, path)
+        options = ScoringOptions(path, as_tested=bool(as_clip and path and content_key(path) in self._tested))
         # A clip is judged at its end, so holding its frames until then would take more than reading them twice.
         ahead, behind = (ahead, frames()) if as_clip or not annotated else itertools.tee(ahead)
         summary = Summary(scorer, self.rule)

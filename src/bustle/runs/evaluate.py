@@ -19,8 +19,12 @@ from bustle.evaluation.scoring import LabelScore
 from bustle.runs.alarms import Alarm
 from bustle.runs.folder import Run
 from bustle.runs.models import StoredModel
+from bustle.runs.retimed import RetimedWeights, needs_retiming, refusal
 from bustle.support.errors import BustleError
 from bustle.training.hardware import choose_device
+from bustle.training.weights import Weights
+
+_NEW, _RETIMED = -1, -2  # In place of a fold: a clip that no fold tested, and one that also has another frame rate.
 
 
 def _plain(name: str) -> str:
@@ -79,16 +83,24 @@ def evaluate(model: StoredModel, manifest: Manifest) -> tuple[RunResults, np.nda
         by_source = {c.source: by_video[video] for c in clips if (video := content_key(c.sample.path)) in by_video}
     learned = [clip for clip in clips if by_source.get(clip.source, {}).get("split") in {"train", "val"}]
     skipped = [*manifest.skipped, *(Skipped(str(clip.sample.path), "the run trained on it") for clip in learned)]
-    left_out = set(learned)
+    slow = {clip: cause for clip in clips if clip.source not in by_source and (cause := refusal(weights, clip))}
+    skipped += [Skipped(str(clip.sample.path), cause) for clip, cause in slow.items()]
+    left_out = {*learned, *slow}
     if not (clips := [clip for clip in clips if clip not in left_out]):
         raise BustleError(f"No clip is left to evaluate. {skipped[0].path}: {skipped[0].cause}.")
 
-    own_fold = np.array([int(by_source[c.source]["fold"]) if c.source in by_source else -1 for c in clips])
+    own_fold = np.array([int(by_source[c.source]["fold"]) if c.source in by_source else _NEW for c in clips])
+    own_fold[(own_fold == _NEW) & [needs_retiming(weights, clip) for clip in clips]] = _RETIMED
     scores, seen = np.empty((len(clips), len(run.classes))), np.empty(len(clips), bool)
     for fold in np.unique(own_fold).tolist():
         members = np.flatnonzero(own_fold == fold)
         chosen = [clips[index] for index in members]
-        scores[members] = task.score_clips(replace(weights, fold=fold if fold >= 0 else None), chosen, manifest, device)
+        judges = (RetimedWeights if fold == _RETIMED else Weights)(
+            weights.run, weights.trusted_targets, fold if fold >= 0 else None
+        )
+        if fold == _RETIMED:
+            Ingest(replace(manifest, samples=[c.sample for c in chosen]), task.stored_formats(judges, manifest)).run()
+        scores[members] = task.score_clips(judges, chosen, manifest, device)
         trained = {
             r["scene"] for r in rows if r["split"] == "train" or (len(weights.folds) > 1 and int(r["fold"]) != fold)
         }

@@ -8,7 +8,7 @@ from typing import Any
 from bustle.data.cache.entries import content_key
 from bustle.data.manifest import ABNORMAL, NORMAL, Manifest, Skipped, of_recordings
 from bustle.data.normal import without_normal_incidents
-from bustle.data.recordings import readable
+from bustle.data.recordings import readable, timeline_of
 from bustle.data.splits.clips import Split
 from bustle.evaluation.alarm_curve import normal_hours, require_support
 from bustle.evaluation.passes import Pass
@@ -59,10 +59,18 @@ def evaluate(
     model: StoredModel, manifest: Manifest, normal: Sequence[str] | None, rate: float | None
 ) -> tuple[RunResults, list[Pass], float]:
     """The scores as incident or none, the passes over all the recordings, and the model's delay."""
-    manifest = _with_parts(model.run, readable(manifest), choosing=bool(rate))
+    recordings = model.task.recording_scorer(model.weights, choose_device(), normal)
+    manifest, own = (
+        readable(manifest),
+        {row["video"] for row in model.run.rows("recordings") + model.run.rows("sources")},
+    )
+    recordings.new = {sample.path for sample in manifest.samples if content_key(sample.path) not in own}
+    slow = {p: cause for p in sorted(recordings.new) if (cause := recordings.scorer.too_slow(1 / timeline_of(p).step))}
+    skipped = [*manifest.skipped, *(Skipped(str(path), cause) for path, cause in slow.items())]
+    manifest = replace(manifest, samples=[one for one in manifest.samples if one.path not in slow], skipped=skipped)
+    manifest = _with_parts(model.run, manifest, choosing=bool(rate))
     if rate:
         require_support(rate, normal_hours([sample for sample in manifest.samples if sample.split == "val"]))
-    recordings = model.task.recording_scorer(model.weights, choose_device(), normal)
     if not recordings.scorer.normal:
         raise BustleError(f"Which of the run's classes ({', '.join(model.run.classes)}) is normal? Pass normal=NAME.")
     passes = recordings.over("Counting alarms", manifest.samples)

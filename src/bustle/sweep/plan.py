@@ -19,6 +19,7 @@ from bustle.support.errors import BustleError
 from bustle.support.progress import say
 from bustle.sweep.grid import Cell
 from bustle.sweep.options import require_effects
+from bustle.sweep.rates import at_one_rate, without_slow_footage
 from bustle.tasks.base import Task
 from bustle.tasks.dataset import Dataset, report_skipped, require_classes
 from bustle.tasks.job import TrainingJob
@@ -73,7 +74,7 @@ def _pretrained_file(name: str | None) -> Path | None:
 
 def _job(cell: Cell, dataset: Dataset) -> Job:
     recipe, task = cell.recipe, task_of(cell.recipe)
-    samples = task.split(recipe, dataset)
+    samples = task.split(recipe, without_slow_footage(dataset, recipe))
     manifest, split, normal = samples.manifest, samples.split, task.normal_classes(recipe, samples.manifest)
     if streams := [_job(stream, dataset) for stream in cell.streams]:
         return Job(cell, manifest, split, key_of([stream.identity for stream in streams]), normal, streams=streams)
@@ -120,5 +121,7 @@ def plan(cells: Sequence[Cell], before_decoding: BeforeDecoding, spread: Spread 
     alarms = [described(own.classes, task_of(c.recipe).normal_classes(c.recipe, own)) for c, own in pairs]
     for line in dict.fromkeys(alarms):
         say(line)
+    cells = at_one_rate(pairs)
+    users = defaultdict(list, {key: [cell for cell in cells if dataset_of(cell) == key] for key in users})
     datasets = {key: _opened(users[key], manifest, before_decoding, spread) for key, manifest in listed.items()}
     return [_job(cell, datasets[dataset_of(cell)]) for cell in cells]

@@ -66,6 +66,14 @@ class Task(Generic[R]):
         """The frames to cache while the videos are first decoded."""
         return []
 
+    def takes_frames_as_they_come(self, recipe: R) -> bool:
+        """Whether the model sees motion by the frame, and needs `clip.fps` for footage of mixed rates."""
+        return False
+
+    def motion_fps(self, recipe: R, usual_fps: float) -> float | None:
+        """The rate at which the model measures motion in footage of that usual rate. None if no rate is too low."""
+        return None
+
     def window_frames(self, recipe: R, step: float) -> int:
         """The length of a window cut from a recording whose frames are `step` seconds apart."""
         return max(round(recipe.windows.seconds / step), 1)

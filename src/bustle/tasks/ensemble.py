@@ -24,6 +24,7 @@ class Ensemble(StreamScorer):
         self.native_fps, self.longest_clip = model_spec.pace.fps, model_spec.pace.longest_seconds
         self.usual_clip = model_spec.pace.seconds
         self.fps = model_spec.clip.fps or model_spec.pace.fps
+        self.interpolated = model_spec.clip.interpolated
 
     @torch.no_grad()
     def scores(self, inputs: Mapping[str, Tensor]) -> np.ndarray:

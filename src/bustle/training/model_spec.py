@@ -62,7 +62,7 @@ class ModelSpec:
     def from_header(cls, header: dict[str, Any], folder: Path, **more: Any) -> Self:
         """From the checked header of a weights file in that folder."""
         encoder = FrozenEncoder(header["encoder"], folder / ENCODER_FILE) if header["encoder"] else None
-        form, pace = ClipFormat(**header["clip"]), Pace(**header["pace"])
+        form, pace = ClipFormat.stored(header["clip"]), Pace(**header["pace"])
         return cls(header["classes"], header["modality"], form, header["model"], header["loss"], encoder, pace, **more)
 
     def header(self, folder: Path) -> dict[str, Any]:

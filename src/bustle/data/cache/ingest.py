@@ -41,12 +41,13 @@ class _Cutter:
 
     def __init__(self, sample: Sample, source: str, formats: Sequence[ClipFormat], first: "Frame") -> None:
         from bustle.video import Resampler
+        from bustle.video.retiming import Filler
 
         self.sample, self._source, self.files = sample, source, ExitStack()
         self._thumbnailer, self._rates = Thumbnailer(first, sample.box_xywh), [form.fps for form in formats]
         wanted = {form.frames_entry(source): form for form in formats}
         self._outputs = [
-            (self.files.enter_context(create_entry(path)), Resampler(form.fps), form.size)
+            (self.files.enter_context(create_entry(path)), Filler(form.filled_fps), Resampler(form.fps), form.size)
             for path, form in wanted.items()
             if not is_cached(path)
         ]
@@ -62,12 +63,13 @@ class _Cutter:
         if self._thumbnailer.frames == _WORTH_MEASURING and self._rates:
             frames = len(timeline_of(self.sample.path).times[self.sample.start : self.sample.end])
             self._require_length(max(seconds_of(self.sample) * fps if fps else frames for fps in self._rates))
-        for entry, clock, size in self._outputs:
-            if repeats := clock.repeats(frame):
-                self._require_length(len(entry) + repeats)
-                block = frame_codec.encode(frame.rgb((size, size), self.sample.box_xywh))
-                for _ in range(repeats):
-                    entry.append(block)
+        for entry, filler, clock, size in self._outputs:
+            for shown in filler.add(frame):
+                if repeats := clock.repeats(shown):
+                    self._require_length(len(entry) + repeats)
+                    block = frame_codec.encode(shown.rgb((size, size), self.sample.box_xywh))
+                    for _ in range(repeats):
+                        entry.append(block)
 
     def finish(self) -> None:
         self.files.close()

@@ -57,6 +57,12 @@ class AnomalyTask(ClipTask[AnomalyRecipe]):
     def clip_formats(self, recipe: AnomalyRecipe, manifest: Manifest) -> list[ClipFormat]:
         return []
 
+    def takes_frames_as_they_come(self, recipe: AnomalyRecipe) -> bool:
+        return False
+
+    def motion_fps(self, recipe: AnomalyRecipe, usual_fps: float) -> float | None:
+        return min(recipe.anomaly.fps, usual_fps)
+
     def split(self, recipe: AnomalyRecipe, dataset: Dataset) -> Samples:
         return split_recordings(recipe, dataset)
 

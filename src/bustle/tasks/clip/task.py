@@ -69,6 +69,12 @@ class ClipTask(Task[R]):
     def clip_formats(self, recipe: R, manifest: Manifest) -> list[ClipFormat]:
         return [recipe.clip]
 
+    def takes_frames_as_they_come(self, recipe: R) -> bool:
+        return not recipe.clip.fps and recipe.clip.frames > 1
+
+    def motion_fps(self, recipe: R, usual_fps: float) -> float | None:
+        return recipe.clip.filled_fps
+
     def window_frames(self, recipe: R, step: float) -> int:
         """A network that takes a fixed number gets one more, for flow."""
         if recipe.encoder:
@@ -121,7 +127,7 @@ class ClipTask(Task[R]):
 
     def stored_formats(self, weights: Weights, manifest: Manifest) -> list[ClipFormat]:
         with weights.loading():
-            return [ClipFormat(**weights.header["clip"])]
+            return [ClipFormat.stored(weights.header["clip"])]
 
     def score_clips(self, weights: Weights, clips: Sequence[Clip], manifest: Manifest, device: str) -> np.ndarray:
         """Through the cache, as in training."""

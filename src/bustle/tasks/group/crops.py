@@ -55,11 +55,11 @@ def crops_in(recipe: GroupRecipe, classes: Sequence[str], clips: Sequence[Clip],
     people, fps, still = People.of(recipe, classes), recipe.clip.fps, recipe.clip.frames == 1
 
     def entry_of(clip: Clip) -> Path:
-        return entry_path("crops", people.key(clip), fps)
+        return entry_path("crops", people.key(clip), fps, recipe.clip.filled_fps)
 
     def mine(clip: Clip, frames: Iterator["Frame"]) -> None:
         with create_entry(entry_of(clip)) as entry:
-            for span in people.finder.spans(clip, frames, people.rules, fps):
+            for span in people.finder.spans(clip, recipe.clip.filled(frames), people.rules, fps):
                 entry.append(json.dumps(_candidates(span)).encode())
 
     for_each_clip("Finding groups", [clip for clip in clips if not is_cached(entry_of(clip))], mine, entry_of)

@@ -116,7 +116,7 @@ class BagModelSpec(GroupModelSpec):
         def compute(clip: Clip, frames: Iterator["Frame"]) -> None:
             with create_entry(entries[clip]) as entry:
                 entry.facts["shape"] = shape
-                for span in self.people.finder.spans(clip, frames, self.people.rules, self.clip.fps):
+                for span in self.people.finder.spans(clip, self.clip.filled(frames), self.people.rules, self.clip.fps):
                     for name, (window,) in windows(span, self.clip).items():
                         entry.append(self.features(window, span.box_xywh(name), encoder).tobytes())
 

@@ -21,7 +21,7 @@ def scores_by_vote(classifiers: Sequence[Classifier], clips: Sequence[Clip], dev
     people, form = scorer.model_spec.people, scorer.model_spec.clip
 
     def label(clip: Clip, frames: Iterator["Frame"]) -> None:
-        spans = people.finder.spans(clip, frames, people.rules, form.fps)
+        spans = people.finder.spans(clip, form.filled(frames), people.rules, form.fps)
         groups = (group for span in spans for group in scorer.label(span).values())
         labels[clip.source] = clip_label(groups, scorer.bystander)
 
