@@ -18,22 +18,22 @@ from torch import Tensor
 
 from bustle.data.cache.flow_codec import CODES_PER_PIXEL
 from bustle.data.datasets import Batch
-from bustle.data.transforms import pytorchvideo_transforms
+from bustle.data.transforms import companded, pytorchvideo_transforms
 from bustle.support.errors import BustleError, require_choice
 
 
 def _decoded(clips: Tensor, modality: str) -> Tensor:
     if modality == "rgb":
         return clips / 255
-    companded = clips.abs() / CODES_PER_PIXEL
-    return clips.sign() * companded.clamp(max=1) * (companded - 1).relu().exp()
+    length = clips.abs() / CODES_PER_PIXEL
+    return clips.sign() * length.clamp(max=1) * (length - 1).relu().exp()
 
 
 def _encoded(clips: Tensor, modality: str) -> Tensor:
     """Back on the cache's scale, but not rounded."""
     if modality == "rgb":
         return clips * 255
-    return clips.sign() * (clips.abs().clamp(max=1) + clips.abs().clamp(min=1).log()) * CODES_PER_PIXEL
+    return companded(clips)
 
 
 def _takes_labels(transform: Callable[..., Any]) -> bool:

@@ -91,6 +91,17 @@ def window_of(blocks: Blocks, form: ClipFormat, modality: str) -> np.ndarray:
     return window
 
 
+def windows_in(
+    frames: list[bytes], form: ClipFormat, modalities: Sequence[str], flow: list[bytes] | None = None, threads: int = 1
+) -> dict[str, np.ndarray]:
+    """Each modality's test window of these encoded frames. Their flow is computed, unless it is given."""
+    if "flow" in modalities and flow is None:
+        from bustle.data.cache.flow import flow_blocks
+
+        flow = list(flow_blocks(frames, form.size, threads))
+    return {name: window_of(frames if name == "rgb" else flow or [], form, name) for name in modalities}
+
+
 def _as_built(batch: Batch) -> Batch:
     return batch
 

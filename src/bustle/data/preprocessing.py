@@ -1,6 +1,10 @@
-"""The one preprocessing that training and evaluation share. It is stored with the weights."""
+"""The one preprocessing of training, prediction and export. It is stored with the weights.
 
-from collections.abc import Iterator
+frames -> `FrameEncoder` (rate and size) -> `datasets.windows_in` (window and crop) -> `transforms.ToNetworkInput`
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +13,7 @@ from bustle.data.cache.entries import entry_path
 from bustle.support.errors import BustleError
 
 if TYPE_CHECKING:
-    from bustle.video import Frame
+    from bustle.video import Box, Frame
 
 MAX_FRAMES = 100_000  # Of one clip, after resampling: over an hour at 25 frames a second.
 MAX_WINDOW_PIXELS = 16 * 4096 * 4096  # 64 times the papers' largest window.
@@ -17,6 +21,8 @@ MAX_WINDOW_PIXELS = 16 * 4096 * 4096  # 64 times the papers' largest window.
 
 @dataclass(frozen=True)
 class ClipFormat:
+    """The `clip` settings: the rate, the size and the window at which a network sees footage."""
+
     size: int = 256  # Frames are squeezed to this square.
     fps: float | None = None  # Resample by timestamp; None takes the frames as they come.
     frames: int = 64  # The window's length. A shorter clip is looped to fill it.
@@ -66,3 +72,25 @@ class ClipFormat:
         from bustle.flow import TVL1Settings
 
         return entry_path("flow", self.frames_entry(source).name, asdict(TVL1Settings()))
+
+
+class FrameEncoder:
+    """Turns one clip's frames, as they come, into blocks at the model's rate and size: what the cache holds."""
+
+    def __init__(self, form: ClipFormat, box_xywh: "Box | None" = None) -> None:
+        from bustle.video import Resampler
+        from bustle.video.retiming import Filler
+
+        self._shape, self._box = (form.size, form.size), box_xywh
+        self._filler, self._clock = Filler(form.filled_fps), Resampler(form.fps)
+
+    def add(self, frame: "Frame") -> Iterator[tuple["Frame", bytes]]:
+        """A block for each tick of the model's clock that this frame completes, with the frame that it shows."""
+        from bustle.data.cache import frame_codec
+
+        for shown in self._filler.add(frame):
+            if repeats := self._clock.repeats(shown):
+                yield from itertools.repeat((shown, frame_codec.encode(shown.rgb(self._shape, self._box))), repeats)
+
+    def all_of(self, frames: Iterable["Frame"]) -> Iterator[tuple["Frame", bytes]]:
+        return (pair for frame in frames for pair in self.add(frame))

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Sequence
 from functools import cache
 from types import ModuleType
 
@@ -33,6 +34,11 @@ def kept_frames(window: int, keep: int) -> list[int]:
     return subsample(torch.arange(window).view(1, -1, 1, 1)).flatten().tolist()
 
 
+def companded(flow: Tensor) -> Tensor:
+    """Flow in pixels -> the cache's scale, not rounded: `flow_codec.to_codes` for tensors."""
+    return flow.sign() * (flow.abs().clamp(max=1) + flow.abs().clamp(min=1).log()) * CODES_PER_PIXEL
+
+
 @kernel
 def _affine(values: np.ndarray, scale: np.float32, offset: np.float32, out: np.ndarray) -> None:
     for i in range(len(values)):
@@ -42,19 +48,21 @@ def _affine(values: np.ndarray, scale: np.float32, offset: np.float32, out: np.n
 class ToNetworkInput(nn.Module):
     """Cached clips (N, T, H, W, C) -> normalised float32 (N, C, T, H, W), still channels-last in memory."""
 
-    def __init__(self, modality: str) -> None:
+    def __init__(self, modality: str, mean_and_std: Sequence[float] | None = None) -> None:
         super().__init__()
-        mean, std = MEAN_AND_STD[modality]
-        self._normalize = pytorchvideo_transforms().Normalize([mean], [std], inplace=True)
-        zero, one = self.normalized(torch.tensor([0, 1], dtype=torch.float64)).tolist()
+        mean, std = mean_and_std or MEAN_AND_STD[modality]
+        # All channels share their statistics, so the transform is a line, which two values give.
+        normalize = pytorchvideo_transforms().Normalize([mean], [std])
+        zero, one = normalize(torch.tensor([[[[0, 1]]]], dtype=torch.float64)).flatten().tolist()
         self._line = np.float32(one - zero), np.float32(zero)
 
     def normalized(self, values: Tensor) -> Tensor:
-        # All channels share their statistics, so a batch passes as one single-channel clip.
-        return self._normalize(values.view(1, 1, 1, -1)).view(values.shape)
+        """Floats on the cache's scale -> the network's, in any shape."""
+        scale, offset = self._line
+        return values * float(scale) + float(offset)
 
     def forward(self, clips: Tensor) -> Tensor:
-        """The map of `normalized`, in one pass instead of three. Augmented clips come as floats on the same scale."""
+        """The map of `normalized`, in one pass. Augmented clips come as floats on the same scale."""
         if clips.is_cuda:
             scale, offset = self._line
             return torch.add(torch.tensor(offset), clips, alpha=float(scale)).permute(0, 4, 1, 2, 3)

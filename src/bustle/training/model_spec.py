@@ -48,6 +48,7 @@ class ModelSpec:
     loss: Spec
     encoder: FrozenEncoder | None = None  # If given, the network sees its features instead of the clip.
     pace: Pace = Pace()
+    mean_and_std: Sequence[float] | None = None  # Of the input. None takes the modality's usual ones.
 
     in_bags: ClassVar[bool] = False  # Whether a sample is a bag of several inputs.
 
@@ -63,12 +64,13 @@ class ModelSpec:
         """From the checked header of a weights file in that folder."""
         encoder = FrozenEncoder(header["encoder"], folder / ENCODER_FILE) if header["encoder"] else None
         form, pace = ClipFormat.stored(header["clip"]), Pace(**header["pace"])
+        more |= {"mean_and_std": header.get("mean_and_std")}
         return cls(header["classes"], header["modality"], form, header["model"], header["loss"], encoder, pace, **more)
 
     def header(self, folder: Path) -> dict[str, Any]:
         """What a weights file in that folder stores of it. The files that it needs are copied there."""
         if not self.encoder:
-            return asdict(self) | {"mean_and_std": MEAN_AND_STD[self.modality]}
+            return asdict(self) | {"mean_and_std": self.mean_and_std or MEAN_AND_STD[self.modality]}
         copy_file(self.encoder.weights, folder / ENCODER_FILE)
         return asdict(self) | {"encoder": self.encoder.spec}
 
@@ -91,7 +93,7 @@ class ModelSpec:
         return CachedClips(sources, labels, self.clip, self.modality)
 
     def to_input(self) -> Callable[[Tensor], Tensor]:
-        return nn.Identity() if self.encoder else ToNetworkInput(self.modality)
+        return nn.Identity() if self.encoder else ToNetworkInput(self.modality, self.mean_and_std)
 
     def input_shape(self, batch: Tensor) -> list[int]:
         """Of one input: (C, T, H, W), or that of the features."""

@@ -12,7 +12,7 @@ from bustle.data.cache.entries import content_key, create_entry, is_cached, key_
 from bustle.data.cache.sharing import share_out
 from bustle.data.cache.thumbnails import Length, Thumbnailer, length_of, thumbnails_entry
 from bustle.data.manifest import Manifest, Sample, Skipped
-from bustle.data.preprocessing import MAX_FRAMES, ClipFormat
+from bustle.data.preprocessing import MAX_FRAMES, ClipFormat, FrameEncoder
 from bustle.data.recordings import frames_of, seconds_of, timeline_of
 from bustle.support.blame import blaming
 from bustle.support.errors import UnreadableVideo
@@ -40,14 +40,11 @@ class _Cutter:
     """Takes one clip's frames as they are decoded, so that memory does not grow with its length."""
 
     def __init__(self, sample: Sample, source: str, formats: Sequence[ClipFormat], first: "Frame") -> None:
-        from bustle.video import Resampler
-        from bustle.video.retiming import Filler
-
         self.sample, self._source, self.files = sample, source, ExitStack()
         self._thumbnailer, self._rates = Thumbnailer(first, sample.box_xywh), [form.fps for form in formats]
         wanted = {form.frames_entry(source): form for form in formats}
         self._outputs = [
-            (self.files.enter_context(create_entry(path)), Filler(form.filled_fps), Resampler(form.fps), form.size)
+            (self.files.enter_context(create_entry(path)), FrameEncoder(form, sample.box_xywh))
             for path, form in wanted.items()
             if not is_cached(path)
         ]
@@ -57,19 +54,14 @@ class _Cutter:
             raise UnreadableVideo(self.sample.path, f"a clip is limited to {MAX_FRAMES:,} frames")
 
     def add(self, frame: "Frame") -> None:
-        from bustle.data.cache import frame_codec
-
         self._thumbnailer.add(frame)
         if self._thumbnailer.frames == _WORTH_MEASURING and self._rates:
             frames = len(timeline_of(self.sample.path).times[self.sample.start : self.sample.end])
             self._require_length(max(seconds_of(self.sample) * fps if fps else frames for fps in self._rates))
-        for entry, filler, clock, size in self._outputs:
-            for shown in filler.add(frame):
-                if repeats := clock.repeats(shown):
-                    self._require_length(len(entry) + repeats)
-                    block = frame_codec.encode(shown.rgb((size, size), self.sample.box_xywh))
-                    for _ in range(repeats):
-                        entry.append(block)
+        for entry, encoder in self._outputs:
+            for _, block in encoder.add(frame):
+                self._require_length(len(entry) + 1)
+                entry.append(block)
 
     def finish(self) -> None:
         self.files.close()

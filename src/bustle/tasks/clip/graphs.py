@@ -1,7 +1,7 @@
 """A classifier as one module from plain arrays to scores, for ONNX."""
 
 import itertools
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from bustle import video
-from bustle.data.cache import flow_codec, frame_codec
+from bustle.data.cache import flow_codec
 from bustle.data.cache.features import frames_in
-from bustle.data.cache.flow import flow_blocks
-from bustle.data.datasets import window_of
-from bustle.data.transforms import MEAN_AND_STD
+from bustle.data.datasets import windows_in
+from bustle.data.preprocessing import FrameEncoder
+from bustle.data.transforms import companded
 from bustle.flow import TVL1Settings
 from bustle.losses import class_scores
 from bustle.models.views import ClipViews, GroupViews
@@ -37,10 +37,10 @@ class ClassifierGraph(Graph):
         return torch.stack(each).mean(0).float()
 
     def _blocks(self, path: Path) -> list[bytes]:
-        clock, size = video.Resampler(self._scorer.fps), self._form.size
-        sampled = (frame for frame in video.decode(path) for _ in range(clock.repeats(frame)))
+        """The first window of a video, encoded."""
+        encoded = FrameEncoder(replace(self._form, fps=self._scorer.fps)).all_of(video.decode(path))
         wanted = max(self._form.frames + 1, round(self._scorer.window * (self._scorer.fps or 0)))
-        return [frame_codec.encode(frame.rgb((size, size))) for frame in itertools.islice(sampled, wanted)]
+        return [block for _, block in itertools.islice(encoded, wanted)]
 
     def about(self) -> dict[str, Any]:
         about: dict[str, Any] = {"fps": self._scorer.fps, "window_seconds": self._scorer.window}
@@ -51,18 +51,20 @@ class ClassifierGraph(Graph):
 class NetworkGraph(ClassifierGraph):
     """A 3D network on a window of frames, flow, or both."""
 
+    def __init__(self, scorer: Ensemble) -> None:
+        super().__init__(scorer)
+        self._to_inputs: dict[str, Any] = {
+            one.model_spec.modality: one.model_spec.to_input() for one in scorer.classifiers
+        }
+
     def forward(self, frames: Tensor | None = None, flow: Tensor | None = None) -> Tensor:
-        whole_numbers = {} if frames is None else {"rgb": frames.float()}
-        if flow is not None:
-            companded = flow.abs().clamp(max=1) + flow.abs().clamp_min(1).log()
-            whole_numbers["flow"] = (flow.sign() * companded * flow_codec.CODES_PER_PIXEL).round()
-        normalised = {m: (own - MEAN_AND_STD[m][0]) / MEAN_AND_STD[m][1] for m, own in whole_numbers.items()}
-        return self._scores({modality: own.permute(3, 0, 1, 2) for modality, own in normalised.items()})
+        cached = {} if frames is None else {"rgb": frames.float()}
+        cached |= {} if flow is None else {"flow": companded(flow).round()}
+        inputs = {name: self._to_inputs[name].normalized(own) for name, own in cached.items()}
+        return self._scores({name: own.permute(3, 0, 1, 2) for name, own in inputs.items()})
 
     def example(self, path: Path) -> Example:
-        blocks = {"rgb": self._blocks(path)}
-        blocks["flow"] = list(flow_blocks(blocks["rgb"], self._form.size)) if "flow" in self._scorer.modalities else []
-        windows = {modality: window_of(blocks[modality], self._form, modality) for modality in self._scorer.modalities}
+        windows = windows_in(self._blocks(path), self._form, self._scorer.modalities)
         expected = self._scorer.scores({modality: torch.from_numpy(own[None]) for modality, own in windows.items()})
         inputs = {"frames": windows["rgb"]} if "rgb" in windows else {}
         inputs |= {"flow": flow_codec.to_pixels(windows["flow"])} if "flow" in windows else {}

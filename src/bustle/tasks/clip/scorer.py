@@ -2,16 +2,16 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
-from bustle.data.cache import frame_codec
 from bustle.data.cache.features import encode_clip, frames_in
 from bustle.data.cache.flow import flow_blocks
-from bustle.data.datasets import window_of
+from bustle.data.datasets import windows_in
+from bustle.data.preprocessing import FrameEncoder
 from bustle.evaluation.scoring import LabelScore, ScoredInterval, ScoringOptions, sliding
 from bustle.support.parallel import thread_map
 from bustle.tasks.ensemble import Ensemble
@@ -48,19 +48,15 @@ class ClipScorer(Ensemble):
 
     def _encoded(self, frames: Iterable["Frame"], fps: float | None) -> Iterator[_Piece]:
         """The frames at that rate, encoded as the cache would hold them."""
-        from bustle.video import Resampler
+        # They are in real time already.
+        for frame, block in FrameEncoder(replace(self._form, fps=fps, interpolated=False)).all_of(frames):
+            yield _Piece(frame.time, frame.time + max(frame.duration, 1 / (fps or np.inf)), block)
 
-        clock = Resampler(fps)
-        for frame in frames:
-            if repeats := clock.repeats(frame):
-                block = frame_codec.encode(frame.rgb((self._form.size,) * 2))
-                yield from [_Piece(frame.time, frame.time + max(frame.duration, 1 / (fps or np.inf)), block)] * repeats
-
-    def _score(self, blocks: dict[str, list[bytes]]) -> np.ndarray:
+    def _score(self, frames: list[bytes], flow: list[bytes] | None = None, threads: int = 1) -> np.ndarray:
         if self.encoder:
-            inputs = {"rgb": encode_clip(blocks["rgb"], self._form, self.encoder)}
+            inputs = {"rgb": encode_clip(frames, self._form, self.encoder)}
         else:
-            inputs = {modality: window_of(blocks[modality], self._form, modality) for modality in self.modalities}
+            inputs = windows_in(frames, self._form, self.modalities, flow, threads)
         return self.scores({modality: torch.from_numpy(one[None]) for modality, one in inputs.items()})[0]
 
     def _interval(self, start: float, end: float, scores: np.ndarray) -> ScoredInterval:
@@ -68,10 +64,8 @@ class ClipScorer(Ensemble):
 
     def score_clip(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
         pieces = list(self._encoded(*self.clip_at_its_rate(frames, options, self._form.fps)))
-        blocks = {"rgb": [piece.content for piece in pieces]}
-        if "flow" in self.modalities:
-            blocks["flow"] = list(flow_blocks(blocks["rgb"], self._form.size, options.threads))
-        yield self._interval(pieces[0].start, pieces[-1].end, self._score(blocks))
+        scores = self._score([piece.content for piece in pieces], threads=options.threads)
+        yield self._interval(pieces[0].start, pieces[-1].end, scores)
 
     def _by_snippets(self, frames: Iterator[_Piece], options: ScoringOptions) -> Iterator[_Piece]:
         from bustle.models.views import SNIPPET
@@ -93,16 +87,16 @@ class ClipScorer(Ensemble):
     def _by_windows(self, frames: Iterator[_Piece], options: ScoringOptions) -> Iterator[_Piece]:
         def with_flow(pair: tuple[_Piece, _Piece]) -> _Piece:
             flow = next(flow_blocks([piece.content for piece in pair], self._form.size))
-            return _Piece(pair[0].start, pair[1].end, {"rgb": pair[0].content, "flow": flow})
+            return _Piece(pair[0].start, pair[1].end, (pair[0].content, flow))
 
         def score(own: list[_Piece]) -> _Piece:
-            blocks = {modality: [piece.content[modality] for piece in own] for modality in self.modalities}
-            return _Piece(own[0].start, own[-1].end, self._score(blocks))
+            frames, flow = map(list, zip(*(piece.content for piece in own), strict=True))
+            return _Piece(own[0].start, own[-1].end, self._score(frames, flow))
 
         if "flow" in self.modalities:
             steps = thread_map(with_flow, itertools.pairwise(frames), options.threads)
         else:
-            steps = (_Piece(piece.start, piece.end, {"rgb": piece.content}) for piece in frames)
+            steps = (_Piece(piece.start, piece.end, (piece.content, b"")) for piece in frames)
         windows = sliding(steps, self._length, self._stride, to_the_end=not options.live)
         return thread_map(score, windows, options.threads, ahead=1)
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from bustle.data.cache.flow import flow_blocks
-from bustle.data.datasets import window_of
+from bustle.data.datasets import windows_in
 from bustle.evaluation.scoring import LabelScore, ScoredInterval, ScoringOptions
 from bustle.people.detector import Detector
 from bustle.people.spans import Span, spans
@@ -73,9 +72,7 @@ class GroupScorer(Ensemble):
     def inputs(self, window: list[bytes], box_xywh: "Box") -> dict[str, np.ndarray]:
         if self.encoder:
             return {"rgb": self.model_spec.features(window, box_xywh, self.encoder)}
-        form = self.model_spec.clip
-        blocks = {"rgb": window, "flow": list(flow_blocks(window, form.size)) if "flow" in self.modalities else []}
-        return {modality: window_of(blocks[modality], form, modality) for modality in self.modalities}
+        return windows_in(window, self.model_spec.clip, self.modalities)
 
     def label(self, span: Span) -> dict[int, GroupLabel]:
         voters, labels = len(span.steps) if self.model_spec.clip.frames == 1 else 1, {}
