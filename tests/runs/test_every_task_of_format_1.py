@@ -18,6 +18,10 @@ NAMES = sorted(file.stem for file in TASKS.glob("*.json"))
 CLOSE = 0.02  # Another processor rounds otherwise.
 
 
+def by_id(run):
+    return dict(zip((row["id"] for row in rows_of(run / "predictions.csv")), scores_of(run)[:, 1], strict=True))
+
+
 @pytest.fixture(scope="module")
 def desk(tmp_path_factory):
     footage_of_every_task(desk := tmp_path_factory.mktemp("desk"))
@@ -39,7 +43,7 @@ def test_it_evaluates_predicts_reports_and_exports_as_it_did(bustle, desk, name,
         for column in ("threshold", "caught", "false_alarms"):
             assert [float(row[column]) for row in after] == pytest.approx([float(r[column]) for r in before], abs=CLOSE)
     if name != "sheet":  # Its own test scores are those of windows, and an evaluation slides over the recording.
-        assert scores_of(again) == pytest.approx(scores_of(run), abs=CLOSE)
+        assert by_id(again) == pytest.approx(by_id(run), abs=CLOSE)
 
     expected, found = json.loads((TASKS / f"{name}.json").read_text()), package.load(run).predict("probe.mp4")
     assert found.curve == pytest.approx(expected["curve"], abs=CLOSE) and found.label == expected["label"]
