@@ -14,11 +14,12 @@ from bustle.report.html.page import PAGE
 from bustle.report.results import Result
 from bustle.report.tables.text import TextTable
 from bustle.runs.folder import Run
+from bustle.runs.store import DEBUG
 from bustle.support.errors import BustleError
 from bustle.support.progress import say
 from bustle.sweep.experiment import Experiment, select, where_to_get
 from bustle.sweep.folders import chosen_folder, seen_by_hydra
-from bustle.sweep.grid import Cell
+from bustle.sweep.grid import Cell, combinations
 from bustle.sweep.runner import Sweep
 from bustle.sweep.sources import USERS_OWN, Source
 
@@ -60,6 +61,18 @@ def _cells(request: Request, experiment: Experiment, sources: list[Source]) -> l
     if across := experiment.columns:
         defaults[across] = [*defaults[across], *request.configs.added_options(across)]
     return request.cells(sources, defaults, [*experiment.grid, *(["data"] if _by_dataset(experiment) else [])])
+
+
+def _is_debugging(request: Request) -> bool:
+    """Whether the user's overrides make debug runs of the cells."""
+    own = {
+        key: values
+        for key, values in request.choices.items()
+        if key.lstrip("+").startswith(("debug", "trainer", "experiment"))
+    }
+    return bool(own) and any(
+        request.configs.recipe([f"{k}={v}" for k, v in one.items()]).debug for one in combinations(own)
+    )
 
 
 def _by_dataset(experiment: Experiment) -> bool:
@@ -118,6 +131,8 @@ def main(arguments: Namespace) -> bool:
             raise BustleError(f"--cfg and --info take one table, such as {next(iter(tables))}.")
         return show(train, request, arguments, first_cells(), chosen)
     root, how = chosen or request.home(), {"fresh": arguments.fresh, "dry_run": arguments.dry_run}
+    if _is_debugging(request):
+        root, chosen, how["fresh"] = root / DEBUG, None, True
     index = root / ("" if arguments.table == "all" else arguments.table) / "index.html"
     if not one:
         require_free(index)

@@ -18,7 +18,7 @@ from bustle.report.loggers import write_logs
 from bustle.report.run_report import publish, show_run
 from bustle.report.table_folder import TABLE_RECORD
 from bustle.runs.folder import RECORD, Run
-from bustle.runs.store import RUN_ENTRIES, Store, exclusive, require_ours
+from bustle.runs.store import DEBUG, RUN_ENTRIES, Store, exclusive, require_ours
 from bustle.support.errors import BustleError
 from bustle.sweep.config import plain
 from bustle.sweep.experiment import Experiment
@@ -74,6 +74,11 @@ def main(arguments: Namespace) -> bool:
     request = app_request(arguments, multirun=arguments.multirun)
     cells = request.cells(request.sources(), point=request.hydra.first_point)
     chosen = chosen_folder(request.hydra, arguments.out, lambda: cells[0])
+    if any(cell.recipe.debug for cell in cells):
+        chosen, arguments.fresh = (
+            (chosen or request.home()) / DEBUG / ("sweep" if request.hydra.multirun else "run"),
+            True,
+        )
     if only_shows(arguments):
         return show(train, request, arguments, cells, chosen)
     if not request.hydra.multirun:

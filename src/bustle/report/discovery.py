@@ -9,7 +9,7 @@ from bustle.report.run_report import run_notes
 from bustle.report.settings import summary_of
 from bustle.report.table_folder import TABLE_RECORD, Table, read_table
 from bustle.runs.folder import RECORD, Run
-from bustle.runs.store import EARLIER, RUN_ENTRIES
+from bustle.runs.store import DEBUG, EARLIER, RUN_ENTRIES
 from bustle.support.errors import BustleError
 from bustle.support.files import subfolders
 from bustle.support.formats import reading
@@ -42,7 +42,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     if (folder / RECORD).is_file():  # A run stands for itself, not for its streams or evaluations.
         return
     for child in subfolders(folder):
-        if child.name != EARLIER and not ((folder / TABLE_RECORD).is_file() and child.name in RUN_ENTRIES):
+        if child.name not in (EARLIER, DEBUG) and not ((folder / TABLE_RECORD).is_file() and child.name in RUN_ENTRIES):
             yield from _walk(child, seen)
 
 

@@ -61,10 +61,11 @@ class Curves(Logger):
         if self.rows and self.rows[-1][0] == step and row.keys() <= self.rows[-1][1].keys():
             return  # An epoch's means, which `end_epoch` has had.
         if step != self._step:
-            self._close_row()
+            self.close_row()
         self._step, self._open = step, self._open | row
 
-    def _close_row(self) -> None:
+    def close_row(self) -> None:
+        """Send on what the latest step has logged."""
         if row := self._open:
             self.rows.append((self._step, row))
             self._open = {}
@@ -72,10 +73,10 @@ class Curves(Logger):
 
     def end_epoch(self, metrics: Row, step: int) -> Row:
         self.log_metrics(metrics, step)
-        self._close_row()
+        self.close_row()
         self.epochs.append(self.rows[-1][1])
         return self.epochs[-1]
 
     def finalize(self, status: str) -> None:
         if status == "success":
-            self._close_row()
+            self.close_row()

@@ -1,7 +1,9 @@
 """The torchmetrics of the curves."""
 
+from typing import Any, cast
+
 from torch import Tensor, nn
-from torchmetrics import MeanMetric
+from torchmetrics import MeanMetric, Metric
 from torchmetrics.classification import MulticlassAccuracy, MulticlassConfusionMatrix
 
 from bustle.losses import BinaryCrossEntropy
@@ -27,12 +29,21 @@ class MeanLoss(MeanMetric):
         self.weight += len(labels)
 
 
-def curve_metrics(classes: int, *, balanced: bool = False) -> nn.ModuleDict:
-    """Each takes logits and class indices. They do not check them, which would wait for a GPU in every step."""
-    metrics = {
-        "bce": MeanLoss(BinaryCrossEntropy()),  # The one scale on which runs with different losses compare.
-        "accuracy": MulticlassAccuracy(classes, average="micro", validate_args=False),
-    }
-    if balanced:
-        metrics["balanced_accuracy"] = BalancedAccuracy(classes, validate_args=False)
-    return nn.ModuleDict(metrics)
+class CurveMetrics(nn.ModuleDict):
+    """One part's metrics. They do not check their input, which would wait for a GPU in every step."""
+
+    def __init__(self, classes: int, *, balanced: bool = False) -> None:
+        super().__init__()
+        self["bce"] = MeanLoss(BinaryCrossEntropy())  # The one scale on which runs with different losses compare.
+        self["accuracy"] = MulticlassAccuracy(classes, average="micro", validate_args=False)
+        if balanced:
+            self["balanced_accuracy"] = BalancedAccuracy(classes, validate_args=False)
+
+    def named(self, part: str) -> dict[str, Any]:
+        return {f"{part}/{name}": metric for name, metric in self.items()}
+
+    def update_all(self, logits: Tensor, labels: Tensor) -> None:
+        """A soft label counts as its largest class."""
+        logits, classes = logits.detach().float(), labels.argmax(1) if labels.is_floating_point() else labels
+        for metric in self.values():
+            cast(Metric, metric).update(logits, classes)

@@ -4,16 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 from pytorch_lightning import Callback, LightningModule
-from torch import Tensor, nn
+from torch import Tensor
 
 from bustle.data.datasets import Batch
 from bustle.losses import class_scores, mean_loss
 from bustle.training import callbacks, optimization
 from bustle.training.classifier import Classifier
 from bustle.training.hardware import Machine
-from bustle.training.metrics import curve_metrics
+from bustle.training.metrics import CurveMetrics
 from bustle.training.pieces import in_pieces
 from bustle.training.settings import TrainingSettings
+
+_EPOCH_MEAN: dict[str, Any] = {"on_step": False, "on_epoch": True, "prog_bar": True, "sync_dist": True}
 
 
 class ClipClassifier(LightningModule):
@@ -25,9 +27,9 @@ class ClipClassifier(LightningModule):
         self.to_input, self.network, self.loss = classifier.model_spec.to_input(), classifier.network, classifier.loss
         self.fast_forward: Callable[[Tensor], Tensor] | None = None  # Set by `callbacks.FusedKernels`.
         classes = len(classifier.model_spec.classes)
-        self.train_metrics = curve_metrics(classes)
-        self.val_metrics = curve_metrics(classes, balanced=True)
-        self.test_metrics = curve_metrics(classes, balanced=True)
+        self.train_metrics = CurveMetrics(classes)
+        self.val_metrics = CurveMetrics(classes, balanced=True)
+        self.test_metrics = CurveMetrics(classes, balanced=True)
 
     def forward(self, clips: Tensor) -> Tensor:
         """Clips (N, T, H, W, C), or their cached features -> logits (N, classes)."""
@@ -38,35 +40,38 @@ class ClipClassifier(LightningModule):
         clips, labels = batch
         logits = self(clips)
         loss = mean_loss(self.loss, logits, labels)
-        self.log("train/batch_loss", loss)
-        self._log_epoch_means("train", self.train_metrics, loss, logits, labels)
+        self.log("train/loss", loss, batch_size=len(labels), **_EPOCH_MEAN)
+        self.train_metrics.update_all(logits, labels)
         return loss
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         clips, labels = batch
         logits = self(clips)
-        self._log_epoch_means("val", self.val_metrics, self.loss(logits, labels), logits, labels)
+        self.log("val/loss", self.loss(logits, labels), batch_size=len(labels), **_EPOCH_MEAN)
+        self.val_metrics.update_all(logits, labels)
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         clips, labels = batch
         logits = self(clips)
-        self._log_epoch_means("test", self.test_metrics, self.loss(logits, labels), logits, labels)
+        self.log("test/loss", self.loss(logits, labels), batch_size=len(labels), **_EPOCH_MEAN)
+        self.test_metrics.update_all(logits, labels)
 
     def predict_step(self, batch: Batch, batch_idx: int) -> Tensor:
         """Each class's score, between 0 and 1."""
         logits = self(batch[0])
         return class_scores(self.loss, logits.cpu() if logits.is_mps else logits)  # MPS has no float64.
 
-    def _log_epoch_means(self, part: str, metrics: nn.ModuleDict, loss: Tensor, logits: Tensor, labels: Tensor) -> None:
-        each_epoch: dict[str, Any] = {"on_step": False, "on_epoch": True, "batch_size": len(labels)}
-        self.log(f"{part}/loss", loss, prog_bar=True, sync_dist=True, **each_epoch)
-        classes = labels.argmax(1) if labels.is_floating_point() else labels
-        for name, metric in metrics.items():
-            metric.update(logits.detach().float(), classes)  # type: ignore[operator]
-            self.log(f"{part}/{name}", metric, prog_bar=name == "accuracy", **each_epoch)  # type: ignore[arg-type]
+    # Lightning computes and resets a logged metric when the epoch ends. Logging it in every step would only cost time.
 
     def on_train_epoch_start(self) -> None:
+        self.log_dict(self.train_metrics.named("train"))
         self.log("lr", self.trainer.optimizers[0].param_groups[0]["lr"], sync_dist=True)
+
+    def on_validation_epoch_start(self) -> None:
+        self.log_dict(self.val_metrics.named("val"))
+
+    def on_test_epoch_start(self) -> None:
+        self.log_dict(self.test_metrics.named("test"))
 
     def configure_optimizers(self) -> Any:
         return optimization.configure(self, self.settings.train, self.settings, self.trainer)

@@ -68,8 +68,6 @@ def in_pieces(training_step: Step) -> Step:
         scaler = getattr(module.trainer.precision_plugin, "scaler", None)
         parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
         scale = scaler.get_scale() if scaler else 1.0
-        loss = accumulated(lambda piece: training_step(module, piece, batch_idx), pieces, parameters, scale)
-        module.log("train/batch_loss", loss)  # In place of the last piece's.
-        return loss
+        return accumulated(lambda piece: training_step(module, piece, batch_idx), pieces, parameters, scale)
 
     return step

@@ -9,7 +9,7 @@ from pytorch_lightning import Callback, Trainer
 from torch import Tensor
 
 from bustle.training.curves import Curves
-from bustle.training.metrics import MeanLoss, curve_metrics
+from bustle.training.metrics import CurveMetrics, MeanLoss
 
 _PARTS, _MEASURES = ("train", "val", "test"), ("loss", "bce", "accuracy")
 
@@ -26,8 +26,19 @@ class History(Callback):
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
         self._test_batches = trainer.datamodule.held_out_batches("test")
-        metrics = {"loss": MeanLoss(module.loss), **curve_metrics(len(module.classifier.model_spec.classes))}
-        self._metrics: dict[str, Any] = {name: metric.to(module.device) for name, metric in metrics.items()}
+        self._metrics = CurveMetrics(len(module.classifier.model_spec.classes))
+        self._metrics["loss"] = MeanLoss(module.loss)
+        self._metrics.to(module.device)
+
+    def on_train_batch_start(self, trainer: Trainer, module: Any, batch: Any, batch_idx: int) -> None:
+        self._curves.close_row()
+        self._step = trainer.global_step
+
+    def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        every, stepped = trainer.log_every_n_steps, trainer.global_step > self._step
+        if stepped and every and trainer.global_step % every == 0:
+            loss = float(outputs["loss"]) * trainer.accumulate_grad_batches
+            self._curves.log_metrics({"train/batch_loss": loss, "epoch": trainer.current_epoch}, self._step)
 
     @torch.no_grad()
     def _test_figures(self, trainer: Trainer, module: Any) -> dict[str, float]:
@@ -39,13 +50,12 @@ class History(Callback):
         for batch in itertools.islice(self._test_batches, count):
             clips, labels = (tensor.to(module.device) for tensor in batch)
             with trainer.precision_plugin.forward_context():
-                logits = module(clips).float()
-                for metric in self._metrics.values():
-                    metric.update(logits, labels)
+                self._metrics.update_all(module(clips), labels)
         for layer, training in modes:
             layer.training = training
-        figures = {f"test/{name}": float(metric.compute()) for name, metric in self._metrics.items()}
-        for metric in self._metrics.values():
+        figures = {}
+        for name, metric in self._metrics.named("test").items():
+            figures[name] = float(metric.compute())
             metric.reset()
         return figures
 
