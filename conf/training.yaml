@@ -20,7 +20,7 @@ train:
   warmup: 0.0 # The share of all steps over which the rate rises from zero.
 
 optimizer: # Other keys are the optimiser's own, as in +optimizer.nesterov=true.
-  default: ??? # A recipe's choice. It holds unless optimizer=NAME or train.optimizer=NAME is given.
+  default: sgd # A recipe's choice. It holds unless optimizer=NAME or train.optimizer=NAME is given.
   groups: null # Parameters with options of their own: [{match: '*.bias', weight_decay: 0}]
   lr: null # These three have their home in `train`.
   momentum: null

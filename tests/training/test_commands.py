@@ -1,6 +1,5 @@
 """The training's groups, from the command line."""
 
-import json
 import re
 import sys
 from pathlib import Path
@@ -52,16 +51,3 @@ def test_a_debug_run_ends_cleanly_and_neither_replaces_nor_passes_for_a_real_one
 def test_monitoring_a_missing_validation_set_is_refused_before_a_folder_is_made(bustle, tmp_path):
     assert "split.val=0.2" in bustle("train", "--out", "out", *SMALL, "callbacks=early_stopping", code=2)
     assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.slow
-def test_ddp_stops_early_with_the_epoch_and_the_curves_of_one_process(bustle, tmp_path):
-    words = ["train", *SMALL, "model=cnn3d", "clip.frames=30", "clip.crop=32", "train.epochs=9", "split.val=0.25"]
-    words += ["callbacks=early_stopping", "callbacks.early_stopping.patience=2", "callbacks.early_stopping.min_delta=9"]
-    for name, devices in (("alone", 1), ("shared", 2)):
-        bustle(*words, "--out", name, f"machine.devices={devices}", "machine.device=cpu", "logger=csv", "train.lr=0")
-    alone, shared = (rows_of(tmp_path / name / "logs/csv/metrics.csv")[:-1] for name in ("alone", "shared"))
-    assert [row["epoch"] for row in shared] == ["1", "2", "3"]
-    for name in ("val/loss", "val/balanced_accuracy", "test/loss"):
-        assert [float(row[name]) for row in shared] == pytest.approx([float(row[name]) for row in alone], rel=1e-4)
-    assert json.loads((tmp_path / "shared/run.json").read_text())["kept_epochs"] == [3]

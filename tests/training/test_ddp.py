@@ -29,10 +29,10 @@ class Counting(torch.nn.Module):
         super().__init__()
         self.conv, self.unused = torch.nn.Conv3d(channels, classes, 3), torch.nn.Parameter(torch.ones(1))
         self.norm = torch.nn.BatchNorm3d(classes) if norm else torch.nn.Identity()
-        self.steps = 0
+        self.steps, self.original = 0, id(self)  # Copies are made to check the fused kernels.
 
     def forward(self, clips):
-        if rank := os.environ.get("LOCAL_RANK"):
+        if (rank := os.environ.get("LOCAL_RANK")) and id(self) == self.original:
             self.steps += self.training
             if self.steps == 4 and rank == "1" and os.environ.get("DIE"):
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -99,6 +99,19 @@ def test_ddp_resumes_after_a_process_dies_and_batch_norm_sees_each_share(bustle,
     bustle(*words, "--out", "pieces", "machine.compile=false")
     assert_same_training(tmp_path / "shared", tmp_path / "pieces")
     assert not {"LOCAL_RANK", "MASTER_PORT"} & set(os.environ)
+
+
+@pytest.mark.slow
+def test_ddp_stops_early_with_the_epoch_and_the_curves_of_one_process(bustle, words, tmp_path):
+    words = ["train", *words, "data.scenes=4", "train.epochs=9", "split.val=0.25", "augment=none", "logger=csv"]
+    words += ["callbacks=early_stopping", "callbacks.early_stopping.patience=2", "callbacks.early_stopping.min_delta=9"]
+    for name, devices in (("alone", 1), ("shared", 2)):
+        bustle(*words, "--out", name, f"machine.devices={devices}", "trainer.gradient_clip_val=0.1")
+    assert_same_training(tmp_path / "shared", tmp_path / "alone")
+    alone, shared = (rows_of(tmp_path / name / "logs/csv/metrics.csv")[:-1] for name in ("alone", "shared"))
+    assert [row["epoch"] for row in shared] == ["1", "2", "3"]
+    for name in ("train/loss", "val/loss", "val/balanced_accuracy", "test/loss", "lr"):
+        assert [float(row[name]) for row in shared] == pytest.approx([float(row[name]) for row in alone], rel=1e-4)
 
 
 class Numbers(Labelled):

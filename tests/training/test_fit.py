@@ -1,7 +1,9 @@
+import copy
 import json
 import os
 import signal
 import zipfile
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +16,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from bustle.acceleration.cuda_graphs import Graphed
 from bustle.data.preprocessing import ClipFormat
 from bustle.models.i3d import I3D
 from bustle.models.x3d import x3d
@@ -226,6 +229,26 @@ def test_a_network_without_fused_kernels_is_compiled_on_request(monkeypatch):
     logits = forward(x := torch.randn(4, 3))
     assert graphs
     torch.testing.assert_close(logits, network(x))
+
+
+def test_recording_a_graph_leaves_no_trace_and_each_mode_has_its_own(monkeypatch):
+    """PyTorch's recorder needs a GPU, so this one only rehearses."""
+    recorded, network, clips = [], nn.Sequential(nn.BatchNorm1d(3), nn.Dropout()), torch.randn(4, 3)
+
+    def record(module, samples, **_):
+        module(*samples)
+        recorded.append(network.training)
+        return module
+
+    monkeypatch.setattr(torch.cuda, "make_graphed_callables", record)
+    outcomes = []
+    for forward in (plain := copy.deepcopy(network), Graphed(network, nn.Identity(), nullcontext)):
+        torch.manual_seed(0)
+        outcomes.append([forward(clips), forward(clips[:2]), forward(clips)])
+    torch.testing.assert_close((outcomes[1], network.state_dict()), (outcomes[0], plain.state_dict()))
+    network.eval()
+    torch.testing.assert_close(forward(clips), plain.eval()(clips))
+    assert recorded == [True, False]
 
 
 def test_training_in_bfloat16(train, tmp_path):

@@ -65,14 +65,10 @@ def _cells(request: Request, experiment: Experiment, sources: list[Source]) -> l
 
 def _is_debugging(request: Request) -> bool:
     """Whether the user's overrides make debug runs of the cells."""
-    own = {
-        key: values
-        for key, values in request.choices.items()
-        if key.lstrip("+").startswith(("debug", "trainer", "experiment"))
-    }
-    return bool(own) and any(
-        request.configs.recipe([f"{k}={v}" for k, v in one.items()]).debug for one in combinations(own)
-    )
+    groups = ("debug", "trainer", "experiment")
+    own = {key: values for key, values in request.choices.items() if key.lstrip("+").startswith(groups)}
+    overrides = [[f"{key}={value}" for key, value in chosen.items()] for chosen in combinations(own) if chosen]
+    return any(request.configs.recipe(words).debug for words in overrides)
 
 
 def _by_dataset(experiment: Experiment) -> bool:

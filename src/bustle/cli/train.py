@@ -75,10 +75,8 @@ def main(arguments: Namespace) -> bool:
     cells = request.cells(request.sources(), point=request.hydra.first_point)
     chosen = chosen_folder(request.hydra, arguments.out, lambda: cells[0])
     if any(cell.recipe.debug for cell in cells):
-        chosen, arguments.fresh = (
-            (chosen or request.home()) / DEBUG / ("sweep" if request.hydra.multirun else "run"),
-            True,
-        )
+        chosen = (chosen or request.home()) / DEBUG / ("sweep" if request.hydra.multirun else "run")
+        arguments.fresh = True
     if only_shows(arguments):
         return show(train, request, arguments, cells, chosen)
     if not request.hydra.multirun:

@@ -62,7 +62,7 @@ class ClipDataModule(LightningDataModule):
         count, own = len(self.parts["train"]), self.share.of(self.batch)
         places = [start + place for start in range(0, count - self.batch + 1, self.batch) for place in own]
         draws: Any = ShuffledDraws(count, self._seed, epoch, places)
-        if self.trainer and self.trainer.overfit_batches:
+        if getattr(self.trainer, "overfit_batches", 0):
             # The same batches in every epoch. Lightning would take the first clips, which are all of one class.
             draws = list(ShuffledDraws(count, self._seed, 0, places))
         return self._batches("train", draws, len(own), self._workers, each_epoch=each_epoch)
@@ -75,8 +75,9 @@ class ClipDataModule(LightningDataModule):
     def _feeds(self, dataset: Labelled) -> TypeGuard[CachedClips]:
         """Whether a GPU's own feed replaces the `DataLoader`. Lightning's DDP can share out only the latter."""
         trainer = self.trainer
-        on_gpu = bool(trainer and trainer.strategy.root_device.type == "cuda")
-        return on_gpu and type(dataset) is CachedClips and trainer.world_size == self.share.processes  # type: ignore[union-attr]
+        if not trainer or trainer.strategy.root_device.type != "cuda":
+            return False
+        return type(dataset) is CachedClips and trainer.world_size == self.share.processes
 
     def _batches(self, part: str, draws: Any, batch: int, workers: int, *, each_epoch: bool) -> Any:
         dataset, training = self.parts[part], part == "train"

@@ -34,6 +34,11 @@ def _make(spec: dict[str, Any], folder: Path) -> "Logger | None":
         return None
 
 
+def _abandon(folder: Path) -> None:
+    if unfinished := _live.pop(folder, None):
+        unfinished.finalize("failed")
+
+
 @contextmanager
 def live_loggers(folder: Path, settings: TrainingSettings) -> Iterator["Loggers"]:
     """The loggers of a run whose record and config are written, to hand to `fit`.
@@ -50,7 +55,7 @@ def live_loggers(folder: Path, settings: TrainingSettings) -> Iterator["Loggers"
         loggers = []
         if chosen := settings.logger and _make(settings.logger, folder):
             _live[folder] = chosen
-            stack.callback(lambda: _live.pop(folder, None) and chosen.finalize("failed"))
+            stack.callback(_abandon, folder)
             loggers.append(chosen)
         if wandb := stack.enter_context(live_wandb(Run(folder), settings.wandb)):
             loggers.append(wandb)

@@ -1,7 +1,7 @@
 """Running a training's remaining epochs, in one process or in one for each device."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -92,16 +92,18 @@ def run_epochs(
     process = _Process(work, loggers.folder / work.name if loggers.folder else work)
     for step, row in saved.curves:
         loggers.log(work.name, step, row)
+    ended: list[dict[str, float]] = []
     with track("Epochs", epochs - saved.epochs_done) as advance:
-        ended: list[dict[str, float]] = []
-        listeners: dict[str, Callable[..., object]] = {
-            "row": partial(loggers.log, work.name),
-            "batch": lambda status: advance(status=status, steps=0),
-            "epoch": lambda row: (ended.append(row), advance(status=figures_of(row))),
-        }
 
         def tell(kind: str, *news: Any) -> None:
-            listeners[kind](*news)
+            match kind, news:
+                case "row", (step, row):
+                    loggers.log(work.name, step, row)
+                case "batch", (status,):
+                    advance(status=status, steps=0)
+                case "epoch", (row,):
+                    advance(status=figures_of(row))
+                    ended.append(row)
 
         if module.machine.devices > 1 and saved.epochs_done < epochs:
             (work / "ranks").unlink(missing_ok=True)

@@ -15,7 +15,11 @@ from bustle.training.metrics import CurveMetrics
 from bustle.training.pieces import in_pieces
 from bustle.training.settings import TrainingSettings
 
-_EPOCH_MEAN: dict[str, Any] = {"on_step": False, "on_epoch": True, "prog_bar": True, "sync_dist": True}
+
+def _epoch_mean(labels: Tensor) -> dict[str, Any]:
+    """The options of `self.log` for a mean over an epoch's clips, in all processes."""
+    size = float(len(labels))  # DDP would round the mean of whole numbers down.
+    return {"on_step": False, "on_epoch": True, "prog_bar": True, "sync_dist": True, "batch_size": size}
 
 
 class ClipClassifier(LightningModule):
@@ -40,20 +44,20 @@ class ClipClassifier(LightningModule):
         clips, labels = batch
         logits = self(clips)
         loss = mean_loss(self.loss, logits, labels)
-        self.log("train/loss", loss, batch_size=len(labels), **_EPOCH_MEAN)
+        self.log("train/loss", loss, **_epoch_mean(labels))
         self.train_metrics.update_all(logits, labels)
         return loss
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         clips, labels = batch
         logits = self(clips)
-        self.log("val/loss", self.loss(logits, labels), batch_size=len(labels), **_EPOCH_MEAN)
+        self.log("val/loss", self.loss(logits, labels), **_epoch_mean(labels))
         self.val_metrics.update_all(logits, labels)
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         clips, labels = batch
         logits = self(clips)
-        self.log("test/loss", self.loss(logits, labels), batch_size=len(labels), **_EPOCH_MEAN)
+        self.log("test/loss", self.loss(logits, labels), **_epoch_mean(labels))
         self.test_metrics.update_all(logits, labels)
 
     def predict_step(self, batch: Batch, batch_idx: int) -> Tensor:

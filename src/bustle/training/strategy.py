@@ -29,4 +29,5 @@ class BroadcastBuffers(Callback):
         for buffer in module.buffers():
             torch.distributed.broadcast(buffer, 0)
 
-    on_train_epoch_end = on_validation_start
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self.on_validation_start(trainer, module)

@@ -67,6 +67,12 @@ class History(Callback):
         row |= self._test_figures(trainer, module) | {"epoch": trainer.current_epoch}
         self._show(self._curves.end_epoch(row, trainer.global_step - 1))
 
+    def on_train_end(self, trainer: Trainer, module: Any) -> None:
+        self._test_batches = None  # Which stops its workers.
+
+    def on_exception(self, trainer: Trainer, module: Any, exception: BaseException) -> None:
+        self._test_batches = None
+
     def state_dict(self) -> dict[str, Any]:
         return {"rows": self._curves.rows, "epochs": self._curves.epochs}
 
