@@ -9,7 +9,9 @@ from torch import nn
 
 from bustle.support.errors import BustleError
 from bustle.sweep.config import Configs
+from bustle.tasks.anomaly.own_loss import fit_own_loss
 from bustle.training.build import check_settings
+from bustle.training.curves import Loggers
 from bustle.training.optimization import make_optimizer, make_schedulers
 
 
@@ -101,3 +103,18 @@ def test_an_outside_scheduler_follows_the_warm_up_and_is_told_the_steps_that_are
         rates.append(optimizer.param_groups[0]["lr"])
         optimizer.step(), config["scheduler"].step()
     assert (config["interval"], rates) == ("step", pytest.approx([0.25, 0.5, 0.75, 1, 0.75, 0.25]))
+
+
+def test_the_cascades_auto_encoder_takes_the_same_groups():
+    class Line(nn.Linear):
+        def loss(self, batch):
+            return self(batch).mean()  # Its gradient by the bias is 1.
+
+    words = "optimizer=sgd train.lr=1 train.momentum=0 train.epochs=2 scheduler=step scheduler.step_size=1"
+    own = Configs().recipe(["model=cascade", *words.split(), "trainer.gradient_clip_val=0.5"])
+    line, rows = Line(1, 1), []
+    logger = SimpleNamespace(log_metrics=lambda row, step: rows.append(row), save=lambda: None)
+    start = line.bias.item()
+    fit_own_loss(line, torch.zeros(4, 1), own, "cpu", Loggers([logger]))
+    assert line.bias.item() == pytest.approx(start - 0.5 - 0.05, abs=1e-5)
+    assert [row["train/loss"] for row in rows] == pytest.approx([start, start - 0.5], abs=1e-5)

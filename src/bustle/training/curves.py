@@ -9,7 +9,7 @@ from pytorch_lightning.loggers import Logger
 from pytorch_lightning.loggers.logger import DummyLogger
 
 Row = dict[str, float]
-_FIRST_TRAINING = "fold0"
+FIRST_TRAINING = "fold0"
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Loggers:
 
     def log(self, training: str, step: int, row: Row) -> None:
         """The curves of all but a run's first training go under its name, as in `fold1/train/loss`."""
-        prefix = "" if training == _FIRST_TRAINING else f"{training}/"
+        prefix = "" if training == FIRST_TRAINING else f"{training}/"
         named = {name if name == "epoch" else prefix + name: value for name, value in row.items()}
         for logger in self.each:
             logger.log_metrics(named, step)

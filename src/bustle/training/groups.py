@@ -104,11 +104,12 @@ def only_displays(callback: Spec) -> bool:
     return target.startswith("pytorch_lightning.") and target.endswith(("ProgressBar", "ModelSummary"))
 
 
-def require_monitorable(who: str, metric: str, *, validating: bool) -> None:
+def require_monitorable(who: str, metric: str, no_validation: str = "") -> None:
+    """Refuse a test metric, and a validation metric if `no_validation` says why there is none."""
     if metric.startswith("test"):
         raise BustleError(
             f"{who} is {metric}, but nothing may be chosen by test data: its figures would no longer say how the "
             "model does on new footage. Monitor val/loss or val/accuracy, with split.val=0.2."
         )
-    if metric.startswith("val/") and not validating:
-        raise BustleError(f"{who} is {metric}, but {NO_VALIDATION}")
+    if metric.startswith("val/") and no_validation:
+        raise BustleError(f"{who} is {metric}, but {no_validation}")

@@ -101,18 +101,18 @@ class TrainingSettings:
         for name, value in settled.items():
             object.__setattr__(self, name, value)
         for key, metric in self._monitors().items():
-            groups.require_monitorable(key, metric, validating=True)
+            groups.require_monitorable(key, metric)
 
     def _monitors(self) -> dict[str, str]:
         specs = {"scheduler": self.scheduler} | {f"callbacks.{name}": spec for name, spec in self.callbacks.items()}
         return {f"{key}.monitor": str(spec["monitor"]) for key, spec in specs.items() if spec.get("monitor")}
 
-    def require_no_validation(self) -> None:
+    def require_no_validation(self, why: str = groups.NO_VALIDATION) -> None:
         """Refuse the settings that need a validation set. Call it when the split turns out to have none."""
         for key, metric in self._monitors().items():
-            groups.require_monitorable(key, metric, validating=False)
+            groups.require_monitorable(key, metric, no_validation=why)
         for name in groups.VALIDATION_FLAGS.intersection(self.trainer):
-            raise BustleError(f"trainer.{name} is set, but {groups.NO_VALIDATION}")
+            raise BustleError(f"trainer.{name} is set, but {why}")
 
     @property
     def augmentations(self) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.callbacks import ModelSummary, ProgressBar
+from pytorch_lightning.callbacks import Checkpoint, ModelSummary, ProgressBar
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.profilers import PassThroughProfiler
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
@@ -51,6 +51,7 @@ def make_trainer(
         "_target_": "pytorch_lightning.Trainer",
         "enable_progress_bar": any(isinstance(callback, ProgressBar) for callback in chosen),
         "enable_model_summary": any(isinstance(callback, ModelSummary) for callback in chosen),
+        "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in [*chosen, *callbacks]),
         "num_sanity_val_steps": 0,
     }
     trainer = _make(

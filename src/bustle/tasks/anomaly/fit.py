@@ -23,7 +23,7 @@ _TIMED_FRAMES = 96
 def fit_detector(task: "AnomalyTask", job: TrainingJob[AnomalyRecipe]) -> RunResults:
     recipe, device = job.recipe, job.device
     normal, held_out = ([clip.sample for clip in job.clips(part)] for part in ("train", "val"))
-    detector, count = learn(recipe, normal, held_out, device)
+    detector, count = learn(recipe, normal, held_out, device, job.loggers)
     detector.save(job.weights_file())
     tested = [recording for recording in job.manifest.watched if recording.split == "test"]
     passes = task.recording_scorer(job.weights, device, job.normal).over("Testing", tested)

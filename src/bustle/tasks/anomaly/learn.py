@@ -2,13 +2,11 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import torch
-from pytorch_lightning import LightningModule
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
 
 from bustle.data.manifest import Sample
 from bustle.data.recordings import frames_of, part_of
@@ -16,12 +14,11 @@ from bustle.evaluation.scoring import ScoringOptions
 from bustle.support.parallel import cores, one_torch_thread, thread_map
 from bustle.support.progress import track
 from bustle.tasks.anomaly.detector import Calibration, Detector
+from bustle.tasks.anomaly.own_loss import fit_own_loss
 from bustle.tasks.anomaly.sampling import Sampling
 from bustle.tasks.anomaly.settings import AnomalyRecipe
-from bustle.training.callbacks import CheckMonitors, RequireFiniteLoss
-from bustle.training.optimization import configure
+from bustle.training.curves import Loggers
 from bustle.training.settings import TrainingSettings
-from bustle.training.trainer import make_trainer, run_trainer
 
 if TYPE_CHECKING:
     from bustle.video import Frame
@@ -31,26 +28,18 @@ _PIECE = 128  # Sampled frames. Each thread holds one piece's descriptions.
 _MOST_THREADS = 8
 
 
-class _OwnLoss(LightningModule):
-    """Trains a module that has a `loss(batch)` of its own, such as the cascade's auto-encoder."""
-
-    def __init__(self, module: Any, settings: TrainingSettings, samples: int) -> None:
-        super().__init__()
-        self.module, self._settings, self._samples = module, settings, samples
-
-    def configure_optimizers(self) -> Any:
-        return configure(self.module, self._settings.train.for_samples(self._samples), self._settings, self.trainer)
-
-    def training_step(self, batch: Tensor) -> Tensor:
-        loss = self.module.loss(batch)
-        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(batch))
-        return loss
-
-
 class Footage:
     """Stretches of normal footage, read again for each pass. Past `most` sampled frames, an even share of them."""
 
-    def __init__(self, detector: Detector, stretches: Sequence[Sample], most: int, settings: TrainingSettings) -> None:
+    def __init__(
+        self,
+        detector: Detector,
+        stretches: Sequence[Sample],
+        most: int,
+        settings: TrainingSettings,
+        loggers: Loggers | None = None,
+    ) -> None:
+        self._loggers = loggers or Loggers()
         self._detector, self._most, self._settings = detector, most, settings
         self._stride = detector.sampling.step * detector.native_fps
         self._pieces = []
@@ -93,28 +82,23 @@ class Footage:
             yield torch.stack([one.values for one in chunk])
 
     def train(self, module: nn.Module, samples: Tensor) -> None:
-        settings, device = self._settings, self._detector.device
-        settings.require_no_validation()
-        batches: Any = samples[torch.randperm(len(samples))].split(settings.train.batch)
-        checks = [CheckMonitors(), RequireFiniteLoss()]
-        trainer = make_trainer(
-            settings, accelerator=device, devices=1, callbacks=checks, logger=False, enable_checkpointing=False
-        )
-        with torch.enable_grad():
-            learning = _OwnLoss(module.train(), settings, len(samples))
-            run_trainer(trainer, learning, DataLoader(batches, None, shuffle=True))
-        module.to(self._detector.device).eval()
+        fit_own_loss(module, samples, self._settings, self._detector.device, self._loggers)
 
 
 def learn(
-    recipe: AnomalyRecipe, train: Sequence[Sample], held_out: Sequence[Sample], device: str
+    recipe: AnomalyRecipe,
+    train: Sequence[Sample],
+    held_out: Sequence[Sample],
+    device: str,
+    loggers: Loggers | None = None,
 ) -> tuple[Detector, int]:
     """The detector, with its threshold from `held_out`; and how many scores that threshold rests on."""
     settings = recipe.anomaly
+    recipe.require_no_validation("this model has no validation curves. It logs train/loss.")
     torch.manual_seed(recipe.seed)
     detector = Detector(recipe.model, Sampling.suiting(train, settings), settings.smoothing, device)
     with torch.no_grad():
-        detector.model.learn(Footage(detector, train, settings.frames, recipe))
+        detector.model.learn(Footage(detector, train, settings.frames, recipe, loggers))
     scored = Footage(detector, held_out, settings.frames, recipe).each("Setting the threshold", detector.raw)
     scores = np.fromiter((score for *_, score in scored), float)
     threshold = np.quantile(scores, 1 - settings.false_alarm_share, method="higher")

@@ -6,7 +6,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from bustle.data.datamodule import ClipDataModule
 from bustle.support.errors import BustleError
-from bustle.training.groups import require_monitorable
+from bustle.training.groups import NO_VALIDATION, require_monitorable
 
 
 class CheckMonitors(Callback):
@@ -17,8 +17,8 @@ class CheckMonitors(Callback):
         validating = trainer.enable_validation and (not isinstance(data, ClipDataModule) or "val" in data.parts)
         for callback in trainer.callbacks:
             if isinstance(metric := getattr(callback, "monitor", None), str):
-                optional = not getattr(callback, "strict", True)
-                require_monitorable(f"{type(callback).__name__}'s monitor", metric, validating=validating or optional)
+                lacking = not validating and getattr(callback, "strict", True)
+                require_monitorable(f"{type(callback).__name__}'s monitor", metric, NO_VALIDATION if lacking else "")
 
 
 class RequireFiniteLoss(Callback):
