@@ -34,8 +34,8 @@ def _state(job: Job, out: Path, runs: dict[Path, tuple[str, bool]]) -> str:
     return "to fuse" if job.streams else "changed, to train" if identity else "to train"
 
 
-def list_jobs(jobs: Sequence[Job], out: Path, shared: Path, *, fresh: bool) -> bool:
-    """Shows the jobs, which have their folders, and the streams that they fuse."""
+def list_jobs(jobs: Sequence[Job], out: Path, shared: Path, *, fresh: bool, trials: int = 0) -> bool:
+    """Shows the jobs, which have their folders, and the streams that they fuse. A search has `trials` like them."""
     runs = {} if fresh else _runs_under(shared)
     listed = {own.folder: own for job in jobs for own in (*job.streams, job)}
     states = {folder: _state(job, out, runs) for folder, job in listed.items()}
@@ -45,6 +45,9 @@ def list_jobs(jobs: Sequence[Job], out: Path, shared: Path, *, fresh: bool) -> b
     times = {folder: duration(own) if own else "unknown" for folder, own in seconds.items()}
     rows = [[job.cell.name, states[folder], times.get(folder, "")] for folder, job in listed.items()]
     total = f"About {duration(sum(seconds.values()))} on this machine, one cell after another."
+    if trials and to_train:
+        total = f"These are at the ends of the search's ranges. {trials} trials like them take about "
+        total += f"{duration(trials * sum(seconds.values()) / len(seconds))} on this machine."
     TextTable("Cells", ["cell", "state", "time"], rows, 2, total if to_train else "Nothing to train.").show()
     print(f"Folder: {out}")
     return True

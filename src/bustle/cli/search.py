@@ -44,6 +44,8 @@ def _require_validation(job: Job) -> None:
         raise BustleError("A search takes folds=1: with more, one fold's validation clips are another's test clips.")
     if job.streams:
         raise BustleError("Two-stream only fuses test scores. Search with modality=rgb, or with modality=flow.")
+    if why := job.task.unused_options(job.cell.recipe, job.manifest, {}).get("loss"):
+        raise BustleError(f"There is no validation metric to search by: {why}.")
     if not job.split.members(0, "val"):
         raise BustleError("A search chooses by validation clips, and there are none. Pass split.val=0.2, say.")
 
@@ -128,9 +130,8 @@ def run_search(command: Command, options: Mapping[str, Any]) -> bool:
     require_ours(out, _BEST, (_TRIALS, DATABASE, TABLE_RECORD, RECORD))
     probes = search.probes()
     if command.dry_run:
-        say(f"The search has up to {settings.n_trials} trials. These cells are at the ends of its ranges.")
         jobs = placed_in(out, probes, cell_folders(request.hydra, [job.cell for job in probes]))
-        return list_jobs(jobs, out, command.shared, fresh=command.fresh)
+        return list_jobs(jobs, out, command.shared, fresh=command.fresh, trials=settings.n_trials)
     subject = key_of(sorted(job.identity for job in probes), sorted(map(repr, space.items())), settings.metric)
     with exclusive(out):
         if not (out / _BEST).exists():  # It marks the folder as a search's.

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import yaml
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, OverrideType
 from hydra.errors import HydraException, MissingConfigException
@@ -64,9 +65,12 @@ class Configs:
             sys.path.insert(0, str(config_dir))
         self.config_dir = config_dir
         self.folders = (config_dir.absolute(), shipped("conf")) if config_dir else (shipped("conf"),)
-        self.loader = config_loader(self.folders)
         self.override, self._composed = cache(self._override), cache(self._without_hydra)
         self._recipes: dict[tuple[str, ...], Recipe] = {}
+
+    @cached_property
+    def loader(self) -> ConfigLoader:
+        return config_loader(self.folders)
 
     @cached_property
     def _groups(self) -> set[str]:

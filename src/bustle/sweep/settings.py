@@ -34,7 +34,7 @@ class HydraSettings:
         self.own = list(filter(is_for_hydra, overrides))
         self.asked = [text for text in overrides if not is_for_hydra(text)]
         for text in (text for text in self.own if configs.override(text).is_sweep_override()):
-            raise BustleError(f"{text}: Hydra's own settings cannot be swept. Put a value with commas in quotes.")
+            raise BustleError(f"{text}: Hydra's own settings cannot be swept. To give it as text, write \"key='1,2'\".")
         self._flagged = multirun
         self.callbacks: Any = Callback()  # A sweeper puts those of its multirun here.
         self.folder: Path | None = None  # The command's, for a launcher's settings that use ${hydra.sweep.dir}.
