@@ -20,14 +20,13 @@ from omegaconf.errors import OmegaConfBaseException
 
 from bustle.support.code_key import targets_in
 from bustle.support.errors import BustleError, unknown
+from bustle.sweep.config_errors import in_one_line, missing_config
 from bustle.sweep.search_path import config_loader, where_hydra_can_compose
 from bustle.tasks.lookup import recipe_from
 from bustle.tasks.recipe import Recipe
 from bustle.training.settings import Spec
 
 Choices = dict[str, list[str]]  # Each override's key, with the values it takes.
-NO_HEADER = "An experiment's file must begin with the line `# @package _global_`."
-_EXTRAS = {"ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 _IN_WEIGHTS = {"model", "loss", "encoder", "detector", "task"}
 _IN_DEFAULTS = {"+experiment", "+debug"}  # Hydra users write these with a plus as often as without.
 
@@ -166,24 +165,14 @@ class Configs:
         try:
             yield
         except MissingConfigException as error:
-            group, _, name = str(error.missing_cfg_file).rpartition("/")
-            if group == "hydra/launcher" and name in _EXTRAS:
-                raise BustleError(f"The {name} launcher needs Bustle's `{_EXTRAS[name]}` extra.") from error
-            raise unknown(group or "config", name, self.options(group)) from error
-        except yaml.YAMLError as error:
-            raise BustleError(" ".join(str(error).split())) from error
-        except (HydraException, OmegaConfBaseException, ValueError) as error:
-            if "@experiment." in str(error):
-                raise BustleError(NO_HEADER) from error
+            raise missing_config(error, self.options) from error
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
             for key in (text.partition("=")[0] for text in overrides if not self.is_group(text)):
                 if f"Could not override '{key}'" in str(error):
                     keys = leaves(plain(self.compose(list(filter(self.is_group, overrides))), resolve=False))
                     known = {*keys, *(name.rpartition(".")[0] for name in keys), *self._groups} - {""}
-                    alike = [name for name in known if is_for_hydra(name) == is_for_hydra(key)]
-                    raise unknown("option", key, alike) from error
-            lines = [str(part).strip().partition("\n")[0] for part in (error, error.__cause__) if part]
-            parts = dict.fromkeys([getattr(error, "full_key", ""), *lines])
-            raise BustleError(": ".join(filter(None, parts))) from error
+                    raise unknown("option", key, [k for k in known if is_for_hydra(k) == is_for_hydra(key)]) from error
+            raise in_one_line(error) from error
 
     def tasks(self) -> dict[str, Spec]:
         """Each task's `_target_` and options, by name."""

@@ -8,7 +8,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from bustle.support.errors import BustleError
-from bustle.sweep.config import NO_HEADER, Configs, is_for_hydra, leaves, plain
+from bustle.sweep.config import Configs, is_for_hydra, leaves, plain
+from bustle.sweep.config_errors import NO_HEADER
 
 _OF_VALUES = {"task", "scale"}  # Groups whose choice also shows as a plain value.
 

@@ -52,7 +52,7 @@ class Finder:
         self._adapter = cache(self._make_adapter)
 
     def _make_adapter(self, layout: str) -> Adapter:
-        """Composing a whole config for each layout takes seconds, and a shipped layout's file stands alone."""
+        """A layout's adapter. A shipped file stands alone, and composing a config for each would take seconds."""
         file, own = Path("data", f"{layout}.yaml"), self._configs.config_dir
         if own and (own / file).exists():
             return instantiate(self._configs.spec("data", layout))
