@@ -115,6 +115,7 @@ sys.exit(main(["train", "--out", "run", *{words!r}]))
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert metrics_of(tmp_path / "run")["n_skipped"] == 0
-    assert len(done.stderr.partition("imported\n")[2].splitlines()) == 2, (
-        "only the forecast and the outcome, with no library's noise"
-    )
+    lines = done.stderr.partition("imported\n")[2].splitlines()
+    own = ("No class is known to be normal", "footage: 40 samples", "Epoch ", "[1/1] run: accuracy")
+    assert lines[-1].startswith(own[-1])
+    assert [line for line in lines if not line.startswith(own)] == [], "no library's noise"

@@ -78,6 +78,7 @@ def test_trials_of_another_search_are_never_mixed_in(tmp_path):
         ([RATE, "split.val=0.2", "hydra.sweeper.metric=accuracy"], "chooses by validation data, not 'accuracy'"),
         ([RATE, "split.val=0.2", "hydra.sweeper.metric=val_los"], "Did you mean 'val_loss'?"),
         ([RATE], "there are none. Pass split.val"),
+        ([RATE, "split.val=0.2", "modality=two_stream"], "only fuses test scores"),
         ([RATE, "split.val=0.2", "folds=2"], "takes folds=1"),
         ([RATE, "split.val=0.2", "seed=0,1"], "must share one split"),
         (["split.val=0.2"], "nothing to search"),
