@@ -70,6 +70,7 @@ def test_cfg_and_info_show_what_would_run_and_leave_nothing(bustle, footage, tmp
     assert not HydraConfig.initialized()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "message"),
     [

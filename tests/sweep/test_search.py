@@ -44,6 +44,7 @@ def test_the_space_is_written_as_for_hydras_own_optuna_sweeper():
     }
 
 
+@pytest.mark.slow
 def test_a_study_opened_anew_before_each_step_draws_what_an_undisturbed_one_does(tmp_path):
     def finish(study, trials):
         for trial in trials:
@@ -72,6 +73,7 @@ def test_trials_of_another_search_are_never_mixed_in(tmp_path):
     assert len(study_in(tmp_path).ranked()) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "message"),
     [
