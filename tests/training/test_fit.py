@@ -292,9 +292,8 @@ def test_weights_name_only_trusted_code(tmp_path, change, message):
     path, trusted = tmp_path / "w.safetensors", {AIM["_target_"], SEPARATION["_target_"]}
     Classifier(MODEL_SPEC, (2, 4, 28, 28)).save(path)
     header = read_header(path, trusted)
-    assert (
-        Classifier.load(path, ModelSpec.from_header(header, tmp_path), header["input_shape"]).model_spec == MODEL_SPEC
-    )
+    loaded = Classifier.load(path, ModelSpec.from_header(header, tmp_path), header["input_shape"])
+    assert loaded.model_spec == replace(MODEL_SPEC, mean_and_std=[0.0, 36.0])
     with safe_open(path, "pt") as file:
         about = json.loads(file.metadata()["bustle"])
     save_file(load_file(path), other := tmp_path / "other.safetensors", {"bustle": json.dumps(about | change)})
