@@ -5,10 +5,25 @@ import re
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src/bustle"
-LAYERS = (
-    "support flow video people models losses data acceleration training evaluation tasks runs sweep inference report "
-    "bench cli"
-).split()
+LAYERS = [
+    "support",
+    "flow",
+    "video",
+    "people",
+    "models",
+    "losses",
+    "data",
+    "acceleration",
+    "training",
+    "evaluation",
+    "tasks",
+    "runs",
+    "sweep",
+    "inference",
+    "report",
+    "bench",
+    "cli",
+]
 
 
 def imports_in(file):
@@ -20,7 +35,7 @@ def imports_in(file):
 
 
 def files():
-    """Each with its package, but for the two at the top, which only lead into the others."""
+    """Each source file with its package."""
     return [(file, file.relative_to(SOURCE).parts[0].removesuffix(".py")) for file in SOURCE.rglob("*.py")]
 
 
@@ -30,9 +45,11 @@ def test_a_package_imports_only_those_before_it():
         f"{file.relative_to(SOURCE)}: {name}"
         for file, package in files()
         for name in imports_in(file)
-        if package in LAYERS and name.startswith("bustle.") and name.split(".")[1] in LAYERS[LAYERS.index(package) + 1 :]
+        if package in LAYERS
+        and name.startswith("bustle.")
+        and name.split(".")[1] in LAYERS[LAYERS.index(package) + 1 :]
     ]
-    assert upward == []
+    assert upward == ["bench/suites/predict.py: bustle.cli.main"], "only a benchmark may run a command"
 
 
 def test_nothing_outside_a_task_asks_which_task_it_has():

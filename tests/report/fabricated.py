@@ -6,7 +6,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from bustle.runs.folder import write_json
+from bustle.support.formats import write_json
 from bustle.support.sheets import write_rows
 from bustle.tasks.clip.gallery import OVERLAYS, THUMBNAILS
 

@@ -19,8 +19,9 @@ from bustle.report.discovery import find
 from bustle.report.results import Result, Results
 from bustle.report.run_report import run_notes, run_report, show_run
 from bustle.report.tables.grid import main_table
-from bustle.runs.folder import Run, write_json
+from bustle.runs.folder import Run
 from bustle.runs.results import write_scores
+from bustle.support.formats import write_json
 from bustle.support.sheets import write_rows
 from bustle.sweep.experiment import Experiment
 

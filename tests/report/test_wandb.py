@@ -20,7 +20,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from bustle.report.results import Result, Results
 from bustle.report.table_folder import describe
 from bustle.report.wandb import client, content, tracking
-from bustle.runs.folder import Run, write_json
+from bustle.runs.folder import Run
+from bustle.support.formats import write_json
 from bustle.sweep.experiment import Experiment
 
 

@@ -8,8 +8,8 @@ from dataclasses import asdict
 from bustle.bench.common import Row, Setting
 from bustle.cli.arguments import add_data, add_out
 from bustle.report.tables.text import TextTable
-from bustle.runs.folder import write_json
 from bustle.support.errors import BustleError, unknown
+from bustle.support.formats import write_json
 from bustle.support.progress import quiet_libraries, say
 from bustle.sweep.config import Configs
 

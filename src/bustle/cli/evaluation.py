@@ -19,12 +19,12 @@ from bustle.report.run_report import show_run, write_run_page
 from bustle.runs import alarms
 from bustle.runs import evaluate as on_clips
 from bustle.runs import evaluate_recordings as on_recordings
-from bustle.runs.folder import RECORD, Run, write_json
+from bustle.runs.folder import RECORD, Run
 from bustle.runs.models import StoredModel
 from bustle.runs.store import Store, exclusive
 from bustle.runs.writing import write_alarms, write_results
 from bustle.support.errors import BustleError
-from bustle.support.formats import reading
+from bustle.support.formats import reading, write_json
 from bustle.sweep.cell import finish
 from bustle.tasks.dataset import report_skipped
 from bustle.tasks.recordings import key_of_recordings

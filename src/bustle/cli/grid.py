@@ -13,13 +13,14 @@ from bustle.report.grid_report import TABLE_FILES, publish_grid
 from bustle.report.html.page import PAGE
 from bustle.report.loggers import write_logs
 from bustle.report.results import Result, Results
-from bustle.report.run_report import publish, run_notes
+from bustle.report.run_report import PUBLISHER, run_notes
 from bustle.report.table_folder import TABLE_RECORD, Table, describe
-from bustle.report.wandb import content as wandb_content
+from bustle.report.wandb import content
 from bustle.report.wandb.tracking import WANDB, Destination, is_logged, track
-from bustle.runs.folder import RECORD, Run, read_json, write_json
+from bustle.runs.folder import RECORD, Run
 from bustle.runs.store import Store, exclusive, require_ours
 from bustle.support.errors import BustleError
+from bustle.support.formats import read_json, write_json
 from bustle.support.progress import quiet_libraries
 from bustle.sweep.experiment import Experiment
 from bustle.sweep.folders import cell_folders, placed_in
@@ -42,9 +43,9 @@ def _log(table: Table, cells: Sequence[Cell], *, changed: bool) -> None:
             continue
         write_logs(run, cell.recipe.logger)
         if destination.mode != "disabled" and not is_logged(run.folder, destination):
-            track(wandb_content.of_run(run, table.group, result.axes), destination, run.folder)
+            track(content.of_run(run, table.group, result.axes), destination, run.folder)
     if destination.mode != "disabled" and (changed or not is_logged(table.folder, destination)):
-        track(wandb_content.of_table(table), destination, table.folder)
+        track(content.of_table(table), destination, table.folder)
 
 
 def _earlier_record(out: Path, name: str) -> dict[str, Any]:
@@ -82,7 +83,7 @@ def run_grid(
         record = {"name": name, "group": earlier.get("group") or f"{name}-{key_of(str(out))[:6]}"}
         write_json(out / TABLE_RECORD, record)
         jobs = placed_in(out, planned, folders, record["group"])
-        outcomes = sweep.run(jobs, Store(out, shared, fresh=fresh), publish)
+        outcomes = sweep.run(jobs, Store(out, shared, fresh=fresh), PUBLISHER)
 
         cells, differences = [], []
         noted: dict[str, list[Cell]] = defaultdict(list)

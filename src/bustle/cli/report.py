@@ -8,9 +8,9 @@ from bustle.report.comparison import compare, write_csv
 from bustle.report.discovery import find
 from bustle.report.html.page import PAGE, REPORT_FILES
 from bustle.report.run_report import TERMINAL_ROWS
-from bustle.runs.folder import RECORD, write_json
+from bustle.runs.folder import RECORD
 from bustle.runs.store import exclusive, require_ours
-from bustle.support.formats import reading
+from bustle.support.formats import reading, write_json
 from bustle.support.progress import say
 
 _MARKER = "comparison.json"

@@ -14,7 +14,7 @@ from bustle.cli.app import Command
 from bustle.cli.dry_run import list_jobs
 from bustle.data.cache.entries import key_of
 from bustle.report.html.page import PAGE
-from bustle.report.run_report import publish
+from bustle.report.run_report import PUBLISHER
 from bustle.report.table_folder import TABLE_RECORD
 from bustle.report.tables.text import TextTable
 from bustle.runs.folder import RECORD, Run
@@ -23,7 +23,7 @@ from bustle.support.errors import BustleError
 from bustle.support.files import write_text
 from bustle.support.progress import console, say
 from bustle.support.sheets import write_rows
-from bustle.sweep.cell import Publish, run_job
+from bustle.sweep.cell import Publisher, run_job
 from bustle.sweep.config import Choices
 from bustle.sweep.folders import cell_folders, placed_in
 from bustle.sweep.grid import Cell
@@ -33,8 +33,8 @@ from bustle.sweep.study import DATABASE, SearchSettings, Study, point_of, space_
 _BEST, _TRIALS = "optimization_results.yaml", "trials.csv"
 
 
-def _run_trial(metric: str, job: Job, publish: Publish) -> str:
-    run_job(job, publish)
+def _run_trial(metric: str, job: Job, publisher: Publisher) -> str:
+    run_job(job, publisher)
     value = Run(job.folder).metrics.get(metric)
     return f"no {metric}" if value is None else f"{metric} {value:.4f}"
 
@@ -91,7 +91,7 @@ class _Search:
         jobs = [self._job(trial, group) for trial in trials]
         new = list({job.folder: job for job in jobs if job and job.folder not in self.values}.values())
         store = Store(command.out, command.shared, fresh=command.fresh)
-        for outcome in command.sweep.run(new, store, publish, partial(_run_trial, metric)) if new else []:
+        for outcome in command.sweep.run(new, store, PUBLISHER, partial(_run_trial, metric)) if new else []:
             metrics = {metric: None} if outcome.error else Run(outcome.folder).metrics
             if metric not in metrics:
                 raise BustleError(f"{outcome.cell.name} has no {metric} to choose by.")

@@ -15,7 +15,7 @@ from bustle.cli.grid import run_grid
 from bustle.cli.request import Request, app_request
 from bustle.report.figures.kinds import STANDARD
 from bustle.report.loggers import write_logs
-from bustle.report.run_report import publish, show_run
+from bustle.report.run_report import PUBLISHER, show_run
 from bustle.report.table_folder import TABLE_RECORD
 from bustle.runs.folder import RECORD, Run
 from bustle.runs.store import DEBUG, RUN_ENTRIES, Store, exclusive, require_ours
@@ -37,7 +37,7 @@ def train(config: DictConfig) -> None:
     with called_by_hydra() as command:
         sweep, out, recipe = command.sweep, command.out, recipe_from(plain(config))
         (job,) = sweep.plan([replace(sweep.cells[0], recipe=recipe)])
-        (outcome,) = sweep.run([placed(job, out, out, "")], Store(out, command.shared, fresh=command.fresh), publish)
+        (outcome,) = sweep.run([placed(job, out, out, "")], Store(out, command.shared, fresh=command.fresh), PUBLISHER)
         if not outcome.error:
             write_logs(Run(out), recipe.logger)
             show_run(Run(out))

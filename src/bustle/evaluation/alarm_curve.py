@@ -19,7 +19,7 @@ _MOST_TIME_IN_ALARM = 0.2  # Past it, alarms merge and their number falls, which
 
 @dataclass(frozen=True)
 class ScoredRecording:
-    """A recording's moments."""
+    """A recording's scored intervals."""
 
     recording: Sample
     starts: np.ndarray
@@ -29,7 +29,7 @@ class ScoredRecording:
 
     @property
     def calm(self) -> np.ndarray:
-        """Which moments are clear of every incident."""
+        """Which intervals are clear of every incident."""
         calm = np.ones(len(self.scores), bool)
         for incident in self.recording.incidents:
             calm &= (self.ends <= incident.start - TOLERANCE) | (self.starts >= incident.end + TOLERANCE)

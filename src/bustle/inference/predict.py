@@ -13,14 +13,14 @@ from bustle.evaluation.scoring import ScoredInterval, StreamScorer
 @dataclass(frozen=True)
 class Prediction:
     label: str  # For the footage as a whole: that of its surest event, or else normal.
-    scores: dict[str, float]  # By class, at the most suspect moment. Where no class is normal, the mean over time.
+    scores: dict[str, float]  # By class, at the most suspect interval. Where no class is normal, the mean over time.
     events: list[Event]
-    times: np.ndarray  # Where each moment starts, in seconds,
+    times: np.ndarray  # Where each interval starts, in seconds,
     curve: np.ndarray  # and its score, which raises an event above the run's threshold.
 
 
 class Summary:
-    """Gathers a prediction as the moments go by, and keeps none of them."""
+    """Gathers a prediction as the intervals go by, and keeps none of them."""
 
     def __init__(self, scorer: StreamScorer, rule: AlarmRule) -> None:
         self._scorer, self._log = scorer, EventLog(scorer.classes, rule)

@@ -3,7 +3,7 @@
 from bustle.report.figures.kinds import STANDARD, plots_of
 from bustle.report.html.markup import has_foreign_policy
 from bustle.report.html.page import PAGE, Report
-from bustle.report.loggers import write_logs
+from bustle.report.loggers import live_loggers, write_logs
 from bustle.report.results import Result, Results
 from bustle.report.settings import config_of, summary_of
 from bustle.report.tables import grid as tables
@@ -13,6 +13,7 @@ from bustle.report.tables.measures import samples
 from bustle.report.tables.text import TextTable, one_line
 from bustle.report.wandb.tracking import track_run
 from bustle.runs.folder import Run
+from bustle.sweep.cell import Publisher
 from bustle.sweep.experiment import Experiment
 
 TERMINAL_ROWS = 120
@@ -59,6 +60,9 @@ def publish(run: Run) -> None:
     write_run_page(run)
     write_logs(run, config_of(run).get("logger"))
     track_run(run)
+
+
+PUBLISHER = Publisher(live_loggers, publish)
 
 
 def show_run(run: Run) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from bustle.report.results import Result, Results
-from bustle.runs.folder import RECORD, Run, inside, read_json
-from bustle.support.formats import FORMATS, require_format
+from bustle.runs.folder import RECORD, Run, inside
+from bustle.support.formats import FORMATS, read_json, require_format
 from bustle.sweep.experiment import Claim, Experiment, Figure
 
 TABLE_RECORD = "table.json"

@@ -11,10 +11,10 @@ from bustle.data.manifest import NORMAL, Incident, Sample
 from bustle.data.normal import names_in, normal_among, require_an_alarm
 from bustle.evaluation.alarm_curve import Point, threshold_for
 from bustle.evaluation.events import AlarmRule
-from bustle.runs.folder import Run, read_json, write_json
+from bustle.runs.folder import Run
 from bustle.runs.migrations import implied_normal
 from bustle.support.errors import BustleError
-from bustle.support.formats import reading
+from bustle.support.formats import read_json, reading, write_json
 from bustle.support.sheets import read_rows, write_rows
 from bustle.tasks.recipe import Recipe
 

@@ -14,10 +14,11 @@ from bustle.evaluation.alarm_curve import normal_hours, require_support
 from bustle.evaluation.passes import Pass
 from bustle.evaluation.results import RunResults
 from bustle.runs import alarms
-from bustle.runs.folder import Run, read_json
+from bustle.runs.folder import Run
 from bustle.runs.models import StoredModel
 from bustle.support.errors import BustleError
 from bustle.support.files import copy_file
+from bustle.support.formats import read_json
 from bustle.training.hardware import choose_device
 
 

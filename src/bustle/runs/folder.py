@@ -11,7 +11,6 @@ import numpy as np
 from bustle.evaluation.predictions import Predictions
 from bustle.support.errors import BustleError
 from bustle.support.formats import FORMATS, read_json, reading, require_format
-from bustle.support.formats import write_json as write_json
 from bustle.support.sheets import read_rows
 
 RUN_FORMAT = FORMATS["run"]

@@ -12,7 +12,7 @@ _BESIDE_THE_TRAINING = (
     *("bustle.losses", "bustle.models.backbone", "bustle.acceleration", "bustle.support", "bustle.video"),
     *("bustle.data.cache", "bustle.data.splits", "bustle.data.manifest", "bustle.data.recordings"),
     *("bustle.evaluation", "bustle.training.cost", "bustle.training.hardware", "bustle.tasks.clip.gallery"),
-    *("bustle.tasks.base", "bustle.tasks.clip.task", "bustle.tasks.group.task", "bustle.tasks.anomaly.task"),
+    *("bustle.tasks.base", "bustle.tasks.*.task"),
 )
 _MOST_SHOWN = 5
 

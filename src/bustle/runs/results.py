@@ -13,7 +13,8 @@ from bustle.data.manifest import Manifest
 from bustle.data.splits.clips import Split
 from bustle.evaluation.metrics import per_class, summarise
 from bustle.evaluation.predictions import Predictions
-from bustle.runs.folder import SCORE_PREFIX, write_json
+from bustle.runs.folder import SCORE_PREFIX
+from bustle.support.formats import write_json
 from bustle.support.sheets import write_rows
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from bustle.runs.folder import RECORD, Run, write_json
+from bustle.runs.folder import RECORD, Run
 from bustle.runs.identity import Ingredients
 from bustle.support.errors import BustleError
 from bustle.support.files import partials_of
+from bustle.support.formats import write_json
 from bustle.support.locks import locked_folder
 from bustle.support.progress import say
 from bustle.tasks.job import WORK

@@ -10,12 +10,16 @@ import hashlib
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 _BUSTLE_HOME = Path(__file__).parents[2]
 _NO_EFFECT_ON_RESULTS = {"bustle.support.errors", "bustle.support.parallel", "bustle.support.progress"}
+_known: dict[
+    object, tuple[dict[Path, bytes], dict[str, str]]
+] = {}  # With the sources, which may have been edited since.
 
 
 def targets_in(spec: Any) -> Iterator[str]:
@@ -29,14 +33,18 @@ def targets_in(spec: Any) -> Iterator[str]:
 
 def code_hashes(targets: Iterable[str], skip: Sequence[str] = ()) -> dict[str, str]:
     """For each module that those targets reach, a hash of the definitions in use, outside the `skip` packages."""
-    found: dict[tuple[str, str], str] = {}
-    for target in targets:
-        if home := _home_of(target.partition(".")[0]):
-            _follow(home, target, found, tuple(f"{name}." for name in (*skip, *_NO_EFFECT_ON_RESULTS)))
+    asked = tuple((home, target) for target in targets if (home := _home_of(target.partition(".")[0]))), tuple(skip)
+    if asked in _known and all(file.is_file() and file.read_bytes() == text for file, text in _known[asked][0].items()):
+        return dict(_known[asked][1])
+    found, sources = dict[tuple[str, str], str](), dict[Path, bytes]()
+    for home, target in asked[0]:
+        _follow(home, target, found, sources, tuple(f"{name}.*" for name in (*skip, *_NO_EFFECT_ON_RESULTS)))
     texts: dict[str, list[str]] = defaultdict(list)
     for (module, _), text in sorted(found.items()):
         texts[module] += [text] * bool(text)
-    return {module: hashlib.sha256("".join(own).encode()).hexdigest() for module, own in texts.items() if own}
+    hashes = {module: hashlib.sha256("".join(own).encode()).hexdigest() for module, own in texts.items() if own}
+    _known[asked] = sources, hashes
+    return dict(hashes)
 
 
 def code_key(spec: Any) -> str:
@@ -110,9 +118,11 @@ def _definition(source: bytes, name: str, module: str, package: str) -> tuple[st
     return "\n".join([*map(ast.unparse, own), *imported]), [*imported, *(f"{module}.{one}" for one in beside)]
 
 
-def _follow(home: Path, dotted: str, found: dict[tuple[str, str], str], skip: tuple[str, ...]) -> None:
+def _follow(
+    home: Path, dotted: str, found: dict[tuple[str, str], str], sources: dict[Path, bytes], skip: tuple[str, ...]
+) -> None:
     """Add the definition at `dotted` (all of it, if it is a module), then what that definition uses."""
-    if f"{dotted}.".startswith(skip) or dotted.rpartition(".")[::2] in found:
+    if any(fnmatchcase(f"{dotted}.", pattern) for pattern in skip) or dotted.rpartition(".")[::2] in found:
         return
     home = _BUSTLE_HOME if dotted.startswith("bustle.") else home
     module, name = dotted, ""
@@ -123,6 +133,7 @@ def _follow(home: Path, dotted: str, found: dict[tuple[str, str], str], skip: tu
     if (module, name := "" if name == "*" else name) in found:
         return
     package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-    found[module, name], uses = _definition(file.read_bytes(), name, module, package)
+    sources[file] = sources.get(file) or file.read_bytes()
+    found[module, name], uses = _definition(sources[file], name, module, package)
     for path in uses:
-        _follow(home, path, found, skip)
+        _follow(home, path, found, sources, skip)

@@ -4,26 +4,35 @@ import gc
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from bustle import __version__
 from bustle.evaluation.headline import headline
-from bustle.runs.folder import RECORD, RUN_FORMAT, Run, write_json
+from bustle.runs.folder import RECORD, RUN_FORMAT, Run
 from bustle.runs.store import RUN_ENTRIES, WORK, is_finished, working_in
 from bustle.support.errors import BustleError
 from bustle.support.files import write_text
+from bustle.support.formats import write_json
 from bustle.support.progress import duration
 from bustle.sweep.plan import Job
+from bustle.training.settings import TrainingSettings
 
-Publish = Callable[[Run], None]
 _ERROR_LOG = "error.log"
 _DEBUG_NOTE = "This is a debug run. Its figures say nothing about the model."
 _SCRATCH = {WORK, _ERROR_LOG, "logs", "wandb", RECORD}
 _WORTH_COLLECTING = 30  # Seconds. A shorter cell leaves little behind.
+
+
+class Publisher(NamedTuple):
+    """What shows a run: its live loggers while it trains, and its page and final logs after."""
+
+    live_loggers: Callable[[Path, TrainingSettings], AbstractContextManager[Any]]
+    publish: Callable[[Run], None]
 
 
 def _start_record(job: Job) -> dict[str, Any]:
@@ -48,7 +57,7 @@ def _start_record(job: Job) -> dict[str, Any]:
     return record
 
 
-def finish(folder: Path, record: dict[str, Any], publish: Publish) -> None:
+def finish(folder: Path, record: dict[str, Any], publish: Callable[[Run], None]) -> None:
     """Publish the results, and only then mark the run as finished."""
     write_json(folder / RECORD, record)
     publish(Run(folder))
@@ -70,9 +79,8 @@ def _headline(job: Job) -> str:
     return headline(Run(job.folder).metrics)
 
 
-def run_job(job: Job, publish: Publish) -> str:
-    """Returns how it went. A worker can outlive its command, so another one may have come first."""
-    from bustle.report.loggers import live_loggers
+def run_job(job: Job, publisher: Publisher) -> str:
+    """Do a job, and return how it went. A worker can outlive its command, so another may have come first."""
     from bustle.sweep.execute import execute
 
     start = time.monotonic()
@@ -84,9 +92,11 @@ def run_job(job: Job, publish: Publish) -> str:
             record = _start_record(job)
             if failed := [stream for stream in job.streams if not is_finished(stream.folder)]:
                 raise BustleError(f"Its {failed[0].cell.recipe.modality} stream failed.")
-            with live_loggers(job.folder, job.cell.recipe) as loggers:
+            with publisher.live_loggers(job.folder, job.cell.recipe) as loggers:
                 more = execute(job, loggers)
-                finish(job.folder, record | more | {"notes": [*record["notes"], *more.get("notes", [])]}, publish)
+                finish(
+                    job.folder, record | more | {"notes": [*record["notes"], *more.get("notes", [])]}, publisher.publish
+                )
         if time.monotonic() - start > _WORTH_COLLECTING:
             gc.collect()  # Lightning's cycles would keep the network and its optimiser through the next cells.
         return f"{_headline(job)} in {duration(time.monotonic() - start)}"

@@ -28,12 +28,7 @@ class Cell:
     recipe: Recipe
     source: Source
     streams: Sequence["Cell"] = ()  # For two-stream: the RGB and the flow cell that it fuses.
-
-    @property
-    def asked(self) -> list[str]:
-        """The keys that the user set."""
-        keys = (override.partition("=")[0].lstrip("+~") for override in self.overrides)
-        return [key for key in keys if key not in {"protocol", "detector"}]
+    asked: Sequence[str] = ()  # The keys that the user set, in overrides or in an experiment.
 
     @property
     def name(self) -> str:

@@ -88,7 +88,7 @@ class CellRequest:
         named = [*axes, *(key for key in asked if len(asked[key]) > 1), *(point or {})]
         named += ["data"] if any(len(own) > 1 for _, own, _ in grids) else []
         return [
-            cell
+            replace(cell, asked=[key.lstrip("+~") for key in (*asked, *preset)])
             for preset, own, choices in grids
             for cell in expand(self.configs, choices, own, named, partial(self._suit_task, preset))
         ]

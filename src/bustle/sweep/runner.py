@@ -11,7 +11,7 @@ from bustle.data.manifest import Manifest
 from bustle.runs.store import Store
 from bustle.support.parallel import available_memory, cores
 from bustle.support.progress import quiet_libraries, say, track
-from bustle.sweep.cell import Publish, log_failure, run_job
+from bustle.sweep.cell import Publisher, log_failure, run_job
 from bustle.sweep.config import Configs
 from bustle.sweep.folders import job_config
 from bustle.sweep.forecast import forecast
@@ -82,7 +82,7 @@ class Sweep:
                     self._launcher.spread(partial(prepare, job), len(job.split.clips) // CLIPS_A_WORKER)
                 prepare(job)
 
-    def run(self, jobs: Sequence[Job], store: Store, publish: Publish, work: JobWork = run_job) -> list[Outcome]:
+    def run(self, jobs: Sequence[Job], store: Store, publisher: Publisher, work: JobWork = run_job) -> list[Outcome]:
         """Trains and fuses what `store` lacks of these jobs, which have their folders."""
         streams = {stream.folder: stream for job in jobs for stream in job.streams or [job]}
         to_train = [job for job in streams.values() if not store.claim(job.folder, job.identity, job.ingredients)]
@@ -96,7 +96,7 @@ class Sweep:
         if not to_train and not to_fuse:
             say("Nothing to train: all results are there already. --fresh repeats them.")
         self._get_ready(to_train)
-        each = partial(work, publish=publish)
+        each = partial(work, publisher=publisher)
         errors = self._run_all("Training", to_train, each, self._launcher or self._side_by_side(to_train))
         slow = any(job.manifest.watched for job in to_fuse)  # Else fusing is over before a worker has started.
         errors |= self._run_all("Fusing", to_fuse, each, self._launcher if slow else None)

@@ -11,13 +11,16 @@ from torch import Tensor, nn
 
 from bustle.acceleration.allocator import release_freed_memory
 from bustle.acceleration.driver import cuda_fault, report_cuda_fault
-from bustle.acceleration.fusion import should_fuse
+from bustle.acceleration.fusion import can_fuse
 from bustle.support.errors import BustleError
 from bustle.support.parallel import all_cores, available_memory, cores
 from bustle.training.settings import MachineSettings
 
 # Gradients and the libraries' workspaces need room beside the activations.
 _MEMORY_MARGIN = 2.0
+# Compiling the fused kernels takes seconds, and each step then saves tens of milliseconds.
+_STEPS_TO_PAY_BACK = 200
+_PIXELS_TO_PAY_BACK = 20_000_000  # On a CPU, where a pixel saves a microsecond or two.
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,16 @@ def _activation_bytes(network: nn.Module, inputs: Tensor, machine: Machine) -> f
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor), machine.autocast():
         probe(inputs.to(machine.device))
     return sum(size for address, size in kept.items() if address not in weights) / len(inputs)
+
+
+def should_fuse(network: nn.Module, machine: Machine, pixels: int, steps: int) -> bool:
+    """Whether fusing pays back within `steps` of so many `pixels` each."""
+    if machine.device == "cpu":
+        # Each thread takes whole clips, so with many more threads than clips PyTorch's own kernels win.
+        pays = steps * pixels >= _PIXELS_TO_PAY_BACK and machine.threads <= 2 * machine.step_batch // machine.devices
+    else:
+        pays = steps >= _STEPS_TO_PAY_BACK
+    return pays and can_fuse(network, machine.device, machine.precision)
 
 
 def suit(requested: MachineSettings, network: nn.Module, two_inputs: Tensor, batch: int, steps: int = 0) -> Machine:

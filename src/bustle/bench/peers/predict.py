@@ -103,7 +103,7 @@ def _drawn(frame: Frame, interval: ScoredInterval | None) -> av.VideoFrame:
 def plain_predict(
     scorer: StreamScorer, path: Path, annotated: Path | None, *, opencv: bool = False
 ) -> list[ScoredInterval]:
-    """For a default recipe's watcher on the CPU, and a video at a steady rate. It is encoded with our settings."""
+    """For a default recipe's scorer on the CPU, and a video at a steady rate. It is encoded with our settings."""
     intervals: list[ScoredInterval] = []
 
     def frames() -> Iterator[Frame]:

@@ -28,7 +28,7 @@ class Length:
 
 
 def thumbnails_entry(source: str) -> Path:
-    return entry_path("sketches", source, SIDE)
+    return entry_path("thumbnails", source, SIDE)
 
 
 class Thumbnailer:

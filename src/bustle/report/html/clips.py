@@ -12,8 +12,9 @@ from PIL import Image
 
 from bustle.report.figures.plot import Panel, Plot
 from bustle.report.tables.measures import samples
-from bustle.runs.folder import Run, read_json
+from bustle.runs.folder import Run
 from bustle.support.files import subfolders
+from bustle.support.formats import read_json
 from bustle.tasks.clip.gallery import MISTAKES, OVERLAYS, THUMBNAILS
 
 _ALL_UP_TO, _MOST_IN_A_CELL = 10_000, 500
