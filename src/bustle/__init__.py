@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from bustle.inference.model import Model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These report home by default, and may read this as early as their import. timm imports W&B.
 os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
