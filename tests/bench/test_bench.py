@@ -12,7 +12,7 @@ from bustle.bench.peers import loaders as other_loaders
 from bustle.bench.suites import caching, flow, loader, models, predict
 from bustle.cli import main
 from bustle.data.cache.entries import open_entry
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.flow import lucas_kanade
 from bustle.sweep.config import Configs
 
@@ -40,7 +40,7 @@ def test_every_loader_gives_batches_of_the_same_size(tmp_path, monkeypatch):
     from bustle.data.manifest import Manifest, Sample
 
     for module in (loader, other_loaders):
-        monkeypatch.setattr(module, "FORM", form := ClipFormat(size=32, frames=8, crop=24))
+        monkeypatch.setattr(module, "FORM", form := Preprocessing(size=32, frames=8, crop=24))
     path = save(tmp_path / "a.mp4", sliding(0, dx=1, frames=10), fps=25)
     _, (clip,) = Ingest(Manifest("a", [Sample("a", path, "")], [""]), [form]).run()
     fill_flow([clip.source], form)
@@ -58,7 +58,7 @@ def test_every_loader_gives_batches_of_the_same_size(tmp_path, monkeypatch):
 
 
 def test_both_sides_of_the_caching_benchmark_store_every_frame_and_pair(tmp_path, monkeypatch):
-    monkeypatch.setattr(caching, "FORM", ClipFormat(size=32, crop=32))
+    monkeypatch.setattr(caching, "FORM", Preprocessing(size=32, crop=32))
     path = save(tmp_path / "a.mp4", sliding(0, dx=1, frames=20))
     caching._by_bustle([path], tmp_path)
     caching._by_opencv(path, tmp_path)

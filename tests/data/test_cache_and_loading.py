@@ -13,10 +13,10 @@ from bustle.data.cache.ingest import Ingest
 from bustle.data.datamodule import ClipDataModule
 from bustle.data.datasets import CachedClips
 from bustle.data.manifest import Manifest, Sample
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.transforms import ToNetworkInput
 
-FORM = ClipFormat(size=32, frames=4, crop=28)
+FORM = Preprocessing(size=32, frames=4, crop=28)
 
 
 @pytest.fixture(autouse=True)
@@ -46,9 +46,9 @@ def window(path, form=FORM, modality="rgb", moment=None):
     ("length", "form", "expected"),
     [
         (10, FORM, [3, 4, 5, 6]),
-        (3, ClipFormat(32, None, 7, None, 32), [0, 1, 2, 0, 1, 2, 0]),
-        (16, ClipFormat(32, None, 16, 4, 32), [0, 5, 10, 15]),
-        (16, ClipFormat(32, 2, 4, None, 32), [0, 4, 8, 12]),
+        (3, Preprocessing(32, None, 7, None, 32), [0, 1, 2, 0, 1, 2, 0]),
+        (16, Preprocessing(32, None, 16, 4, 32), [0, 5, 10, 15]),
+        (16, Preprocessing(32, 2, 4, None, 32), [0, 4, 8, 12]),
     ],
 )
 def test_the_window_is_central_looped_thinned_or_resampled(tmp_path, length, form, expected):
@@ -57,7 +57,7 @@ def test_the_window_is_central_looped_thinned_or_resampled(tmp_path, length, for
 
 def test_flow_is_scaled_by_each_axis_own_factor(tmp_path):
     path = save(tmp_path / "wide.mp4", sliding(0, dx=2, dy=1, frames=70, height=48, width=128))
-    form = ClipFormat(size=64, frames=69, crop=40)
+    form = Preprocessing(size=64, frames=69, crop=40)
     mean = flow_codec.to_pixels(window(path, form, "flow")).mean((1, 2))
     assert mean == pytest.approx(np.tile([2 * 64 / 128, 1 * 64 / 48], (69, 1)), abs=0.08)
 

@@ -14,7 +14,7 @@ from bustle.data.cache import upkeep
 from bustle.data.cache.entries import create_entry, entry_path, is_cached
 from bustle.data.cache.flow import fill_flow
 from bustle.data.cache.sharing import fill
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.support.errors import BustleError
 from bustle.support.files import write_text
 
@@ -147,7 +147,7 @@ def test_workers_share_out_entries_and_finish_those_of_one_that_fails():
 
 
 def test_room_is_checked_before_each_stage_and_the_estimate_is_near(footage, root, monkeypatch):
-    form, free = ClipFormat(size=32, frames=4, crop=28), SimpleNamespace(free=100_000)
+    form, free = Preprocessing(size=32, frames=4, crop=28), SimpleNamespace(free=100_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: free)
     with pytest.raises(BustleError, match=r"frames will take about 37\d.\d kB, .* has only 100.0 kB free"):
         clips_of(footage, [form])

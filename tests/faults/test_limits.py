@@ -16,7 +16,7 @@ from video.test_read_and_write import encode
 from bustle import video
 from bustle.data.adapters.folder import Folder
 from bustle.data.cache.ingest import Ingest
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.support.errors import UnreadableVideo
 
 MEMORY, CPU_SECONDS = 2**30, 30
@@ -99,7 +99,7 @@ def test_the_limit_on_frames_holds_as_shown_and_midway(tmp_path, monkeypatch):
 def test_a_clip_past_the_limit_is_left_out(tmp_path):
     (tmp_path / "data/class").mkdir(parents=True)
     encode(tmp_path / "data/class/a.mkv", numbered(20), stamps=range(0, 20 * 200, 200))
-    (skipped,) = Ingest(Folder().read(tmp_path / "data"), [ClipFormat(32, 1000, 4, None, 28)]).run()[0].skipped
+    (skipped,) = Ingest(Folder().read(tmp_path / "data"), [Preprocessing(32, 1000, 4, None, 28)]).run()[0].skipped
     assert skipped.cause == "a clip is limited to 100,000 frames"
 
 
@@ -109,5 +109,5 @@ def test_a_long_clip_is_refused_before_most_of_it_is_decoded(tmp_path, monkeypat
     encoded = []
     monkeypatch.setattr("bustle.data.cache.frame_codec.encode", lambda rgb: encoded.append(rgb) or b"")
     video.write(tmp_path / "data/class/a.mp4", numbered(31), fps=25)
-    (skipped,) = Ingest(Folder().read(tmp_path / "data"), [ClipFormat(32, None, 4, None, 28)]).run()[0].skipped
+    (skipped,) = Ingest(Folder().read(tmp_path / "data"), [Preprocessing(32, None, 4, None, 28)]).run()[0].skipped
     assert (skipped.cause, len(encoded)) == ("a clip is limited to 30 frames", 2)

@@ -11,7 +11,7 @@ from footage import clips_of, save, sliding
 from bustle.data.cache import flow as flow_stage
 from bustle.data.cache import flow_codec
 from bustle.data.datasets import CachedClips
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.simulator.camera import film
 from bustle.flow import _gpu, tvl1
 
@@ -60,7 +60,7 @@ def test_a_pairs_flow_does_not_depend_on_its_batch():
 
 @needs_gpu
 def test_the_flow_stage_finds_a_known_motion_on_the_gpu(tmp_path, monkeypatch):
-    form = ClipFormat(size=192, frames=69, crop=128)
+    form = Preprocessing(size=192, frames=69, crop=128)
     save(tmp_path / "data/a/a.mp4", sliding(0, dx=2, dy=1, frames=70, height=192, width=192))
     save(tmp_path / "data/b/b.mp4", sliding(1, frames=2))
     sources = [clips_of(tmp_path / "data", [form])[0].source]

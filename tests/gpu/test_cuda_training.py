@@ -5,7 +5,7 @@ from footage import TINY, clips_of, metrics_of, rows_of
 
 from bustle.bench.suites.gpu_step import errors
 from bustle.data.datasets import in_order
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.transforms import ToNetworkInput
 from bustle.sweep.config import Configs
 from bustle.training.fit import fit
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 AIM = {"_target_": "bustle.models.aim.AIM", "width": 0.25, "dropout": 0.2}
 SEPARATION = {"_target_": "bustle.losses.SeparationLoss"}
-MODEL_SPEC = ModelSpec(["across", "down"], "flow", ClipFormat(32, None, 4, None, 28), AIM, SEPARATION)
+MODEL_SPEC = ModelSpec(["across", "down"], "flow", Preprocessing(32, None, 4, None, 28), AIM, SEPARATION)
 
 
 @pytest.fixture(scope="module")

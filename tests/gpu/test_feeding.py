@@ -11,14 +11,14 @@ from bustle.data import datamodule as batches
 from bustle.data import gpu_feed as feeding
 from bustle.data.datamodule import ClipDataModule
 from bustle.data.datasets import CachedClips
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.samplers import ShuffledDraws
 from bustle.training.fit import fit
 from bustle.training.model_spec import ModelSpec
 from bustle.training.settings import MachineSettings, Training, TrainingSettings
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-FORM = ClipFormat(size=32, frames=4, crop=28)
+FORM = Preprocessing(size=32, frames=4, crop=28)
 
 
 @pytest.mark.parametrize(

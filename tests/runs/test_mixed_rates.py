@@ -14,7 +14,7 @@ from bustle.data.adapters.folder import Folder
 from bustle.data.cache import frame_codec
 from bustle.data.cache.entries import open_entry
 from bustle.data.cache.ingest import Ingest
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.support.errors import BustleError
 
 OPTIONS = ["model=aim", *TINY]
@@ -34,7 +34,7 @@ def dataset(root, rates, first_seed=0):
 
 
 def test_the_cache_holds_steady_motion_for_slow_footage(tmp_path):
-    form = ClipFormat(48, 10, 4, None, 48)
+    form = Preprocessing(48, 10, 4, None, 48)
     clip = Ingest(Folder().read(dataset(tmp_path / "data", [5])), [form]).run()[1][0]
     with open_entry(form.frames_entry(clip.source)) as entry:
         greys = np.stack([frame_codec.grey(entry[index], 48) for index in range(len(entry))]).astype(float)

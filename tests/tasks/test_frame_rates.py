@@ -7,7 +7,7 @@ from footage import save, texture
 
 from bustle import video
 from bustle.data.manifest import recording
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.evaluation.scoring import ScoringOptions
 from bustle.people.rules import Rules
 from bustle.support.errors import BustleError, UnreadableVideo
@@ -68,7 +68,7 @@ class Speedometer(torch.nn.Module):
 
 def classifier(kind, modality="rgb", fps=10, frames=8, **more):
     model = {"_target_": f"{__name__}.Speedometer", "flow": modality == "flow"}
-    form, loss = ClipFormat(48, fps, frames, None, 48, False), {"_target_": "bustle.losses.BinaryCrossEntropy"}
+    form, loss = Preprocessing(48, fps, frames, None, 48, False), {"_target_": "bustle.losses.BinaryCrossEntropy"}
     spec = kind(["normal", "other"], modality, form, model, loss, pace=Pace(10, 1, 1), **more)
     return Classifier(spec, [3, frames, 48, 48])
 

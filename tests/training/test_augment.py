@@ -11,7 +11,7 @@ from bustle.data.augmentations import RandAugment
 from bustle.data.cache import flow_codec
 from bustle.data.cache.flow import fill_flow
 from bustle.data.datasets import CachedClips
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.support.errors import BustleError
 
 RANDAUGMENT = {"_target_": "bustle.data.augmentations.RandAugment", "prob": 1}
@@ -20,7 +20,7 @@ MIXUP, CUTMIX = ({"_target_": f"bustle.data.augmentations.{name}", "on_flow": "a
 
 @pytest.mark.parametrize("modality", ["rgb", "flow"])
 def test_the_readers_crop_and_flip_equal_the_plain_transforms(footage, modality):
-    form, whole_form = ClipFormat(32, None, 4, None, 28), ClipFormat(32, None, 4, None, 32)
+    form, whole_form = Preprocessing(32, None, 4, None, 28), Preprocessing(32, None, 4, None, 32)
     sources = [clips_of(footage, [form])[0].source]
     fill_flow(sources, form)
     cropped, whole = (CachedClips(sources, [0], own, modality) for own in (form, whole_form))

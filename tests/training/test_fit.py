@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from bustle.acceleration.cuda_graphs import Graphed
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.models.i3d import I3D
 from bustle.models.x3d import x3d
 from bustle.support.errors import BustleError
@@ -35,7 +35,7 @@ from bustle.training.weights import read_header
 
 AIM = {"_target_": "bustle.models.aim.AIM", "width": 0.1, "dropout": 0.2}
 SEPARATION = {"_target_": "bustle.losses.SeparationLoss"}
-MODEL_SPEC = ModelSpec(["across", "down"], "flow", ClipFormat(32, None, 4, None, 28), AIM, SEPARATION)
+MODEL_SPEC = ModelSpec(["across", "down"], "flow", Preprocessing(32, None, 4, None, 28), AIM, SEPARATION)
 TRAINING = Training(epochs=4, batch=8, optimizer="adamw", lr=0.005)
 FLAT = replace(MODEL_SPEC, model={"_target_": f"{__name__}.in_two_dimensions"})
 

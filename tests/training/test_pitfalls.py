@@ -8,7 +8,7 @@ from footage import clips_of
 from torch import nn
 
 from bustle.data.datasets import in_order
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.training.fit import fit
 from bustle.training.model_spec import ModelSpec
 from bustle.training.settings import MachineSettings, Training, TrainingSettings
@@ -28,7 +28,7 @@ def test_pytorchvideos_transforms_import():
 
 def test_batch_norm_survives_a_last_clip_alone_and_is_not_stale_after_a_short_run(footage, tmp_path, monkeypatch):
     monkeypatch.setattr(nn, "Normalised", Normalised, raising=False)
-    form, loss = ClipFormat(32, None, 4, None, 32, augment=False), {"_target_": "bustle.losses.SoftmaxLoss"}
+    form, loss = Preprocessing(32, None, 4, None, 32, augment=False), {"_target_": "bustle.losses.SoftmaxLoss"}
     model_spec = ModelSpec(["across", "down"], "rgb", form, {"_target_": "torch.nn.Normalised"}, loss)
     clips = clips_of(footage, [form])[:17]
     data = model_spec.dataset(clips, [index % 2 for index in range(17)])

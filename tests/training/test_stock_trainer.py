@@ -12,7 +12,7 @@ from pytorch_lightning.loggers import Logger
 from sklearn.metrics import balanced_accuracy_score
 from torch import nn
 
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.support.errors import BustleError
 from bustle.training.build import build
 from bustle.training.curves import Loggers
@@ -21,7 +21,7 @@ from bustle.training.metrics import BalancedAccuracy
 from bustle.training.model_spec import ModelSpec
 from bustle.training.settings import MachineSettings, Training, TrainingSettings
 
-FORM, LOSS = ClipFormat(32, None, 4, None, 28), {"_target_": "bustle.losses.SoftmaxLoss"}
+FORM, LOSS = Preprocessing(32, None, 4, None, 28), {"_target_": "bustle.losses.SoftmaxLoss"}
 MODEL_SPEC = ModelSpec(["across", "down"], "rgb", FORM, {"_target_": f"{__name__}.tiny"}, LOSS)
 PLAIN = replace(MODEL_SPEC, model=MODEL_SPEC.model | {"plain": True})
 SETTINGS = TrainingSettings(train=Training(epochs=4, batch=8), machine=MachineSettings("cpu", threads=1))

@@ -11,7 +11,7 @@ from footage import clips_of, texture
 from bustle import video
 from bustle.data.cache import entries
 from bustle.data.manifest import recording
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.recordings import seconds_of, timeline_of
 from bustle.inference.annotate import annotate
 from bustle.inference.overlay import Overlay
@@ -110,7 +110,7 @@ def test_a_jump_stays_a_gap_and_costs_no_work(tmp_path):
     assert np.array_equal(video.read(path, fps=25), video.read(path))
     assert seconds_of(recording("a", path)) == pytest.approx(6)
 
-    (clip,) = clips_of(tmp_path / "data", [form := ClipFormat(32, 25, 4, None, 28)])
+    (clip,) = clips_of(tmp_path / "data", [form := Preprocessing(32, 25, 4, None, 28)])
     with entries.open_entry(form.frames_entry(clip.source)) as cached:
         assert (len(cached), clip.length.seconds) == (COUNT, pytest.approx(6))
 
@@ -154,7 +154,7 @@ def test_no_error_in_one_video_stops_the_caching_of_others_but_a_full_disk_does(
         return rgb(frame, *options)
 
     monkeypatch.setattr(video.Frame, "rgb", failing)
-    forms = [ClipFormat(32, None, 4, None, 28)]
+    forms = [Preprocessing(32, None, 4, None, 28)]
     with pytest.raises(OSError, match="No space"):
         clips_of(tmp_path / "data", forms)
     for error in (ZeroDivisionError(), av.error.OSError(95, "Operation not supported")):

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, Dataset, Subset
 
 from bustle.data.cache import flow_codec, frame_codec
 from bustle.data.cache.entries import Blocks, open_entry
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.samplers import Draw
 from bustle.data.transforms import CHANNELS, kept_frames
 
@@ -41,7 +41,7 @@ class Labelled(Dataset[Batch]):
 class CachedClips(Labelled):
     """Windows (T, H, W, C), as uint8 RGB or int16 flow codes, with their class indices."""
 
-    def __init__(self, sources: Sequence[str], labels: Sequence[int], form: ClipFormat, modality: str) -> None:
+    def __init__(self, sources: Sequence[str], labels: Sequence[int], form: Preprocessing, modality: str) -> None:
         super().__init__(labels)
         self._form, self.modality = form, modality
         self.crop = self.flip = form.augment  # At random, in training.
@@ -68,12 +68,12 @@ class CachedClips(Labelled):
         return torch.from_numpy(windows)
 
 
-def _empty(count: int, form: ClipFormat, modality: str) -> np.ndarray:
+def _empty(count: int, form: Preprocessing, modality: str) -> np.ndarray:
     return np.empty((count, *form.shape, CHANNELS[modality]), np.uint8 if modality == "rgb" else np.int16)
 
 
 def _read_into(
-    window: np.ndarray, blocks: Blocks, form: ClipFormat, rng: np.random.Generator | None, crop: bool, flip: bool
+    window: np.ndarray, blocks: Blocks, form: Preprocessing, rng: np.random.Generator | None, crop: bool, flip: bool
 ) -> None:
     codec = frame_codec if window.dtype == np.uint8 else flow_codec
     slack, margin = max(len(blocks) - form.frames, 0), form.size - form.crop
@@ -84,7 +84,7 @@ def _read_into(
         codec.decode_into(out, blocks[(start + offset) % len(blocks)], form.size, top, left, flip and bool(mirror))
 
 
-def window_of(blocks: Blocks, form: ClipFormat, modality: str) -> np.ndarray:
+def window_of(blocks: Blocks, form: Preprocessing, modality: str) -> np.ndarray:
     """The test window that the cache would give for these encoded frames, or this encoded flow."""
     (window,) = _empty(1, form, modality)
     _read_into(window, blocks, form, None, False, False)
@@ -92,7 +92,11 @@ def window_of(blocks: Blocks, form: ClipFormat, modality: str) -> np.ndarray:
 
 
 def windows_in(
-    frames: list[bytes], form: ClipFormat, modalities: Sequence[str], flow: list[bytes] | None = None, threads: int = 1
+    frames: list[bytes],
+    form: Preprocessing,
+    modalities: Sequence[str],
+    flow: list[bytes] | None = None,
+    threads: int = 1,
 ) -> dict[str, np.ndarray]:
     """Each modality's test window of these encoded frames. Their flow is computed, unless it is given."""
     if "flow" in modalities and flow is None:

@@ -20,7 +20,7 @@ MAX_WINDOW_PIXELS = 16 * 4096 * 4096  # 64 times the papers' largest window.
 
 
 @dataclass(frozen=True)
-class ClipFormat:
+class Preprocessing:
     """The `clip` settings: the rate, the size and the window at which a network sees footage."""
 
     size: int = 256  # Frames are squeezed to this square.
@@ -51,7 +51,7 @@ class ClipFormat:
         return min(self.keep or self.frames, self.frames), self.crop, self.crop
 
     @classmethod
-    def stored(cls, facts: dict[str, Any]) -> "ClipFormat":
+    def stored(cls, facts: dict[str, Any]) -> "Preprocessing":
         """From the header of a weights file. Earlier releases repeated frames, and did not say so."""
         return cls(**{"interpolated": False} | facts)
 
@@ -77,7 +77,7 @@ class ClipFormat:
 class FrameEncoder:
     """Turns one clip's frames, as they come, into blocks at the model's rate and size: what the cache holds."""
 
-    def __init__(self, form: ClipFormat, box_xywh: "Box | None" = None) -> None:
+    def __init__(self, form: Preprocessing, box_xywh: "Box | None" = None) -> None:
         from bustle.video import Resampler
         from bustle.video.retiming import Filler
 

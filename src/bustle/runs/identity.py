@@ -36,7 +36,8 @@ class Ingredients:
     @classmethod
     def of(cls, settings: Mapping[str, Any], training_code: Sequence[str], data: str) -> "Ingredients":
         """The code is that behind each `_target_` in `settings`, and behind the task and `training_code`."""
-        named = code_hashes(targets_in({name: value for name, value in settings.items() if name != "task_spec"}))
+        own = targets_in({name: value for name, value in settings.items() if name != "task_spec"})
+        named = code_hashes([*own, "bustle.losses.mean_loss"])
         training = code_hashes([*training_code, *targets_in(settings["task_spec"])], skip=_BESIDE_THE_TRAINING)
         code = {module: key_of(named.get(module), training.get(module))[:12] for module in sorted(named | training)}
         return cls(dict(_flat(settings)), code, data)

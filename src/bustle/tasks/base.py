@@ -14,7 +14,7 @@ import numpy as np
 from bustle.data.cache.ingest import Clip
 from bustle.data.manifest import Manifest
 from bustle.data.normal import normal_classes
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.recordings import frames_of, timeline_of
 from bustle.evaluation.passes import Pass, RecordingScorer
 from bustle.evaluation.results import RunResults
@@ -62,7 +62,7 @@ class Task(Generic[R]):
         """The classes that raise no alarm. None if neither their names nor the user say."""
         return normal_classes(manifest, recipe.normal)
 
-    def clip_formats(self, recipe: R, manifest: Manifest) -> list[ClipFormat]:
+    def clip_formats(self, recipe: R, manifest: Manifest) -> list[Preprocessing]:
         """The frames to cache while the videos are first decoded."""
         return []
 
@@ -131,7 +131,7 @@ class Task(Generic[R]):
         """The model in those weights: one fold's, or the mean of all."""
         raise NotImplementedError
 
-    def stored_formats(self, weights: Weights, manifest: Manifest) -> list[ClipFormat]:
+    def stored_formats(self, weights: Weights, manifest: Manifest) -> list[Preprocessing]:
         """As `clip_formats`, for evaluating those weights on that data."""
         return []
 

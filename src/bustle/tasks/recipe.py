@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bustle.data.normal import names_in
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.splits.clips import PROTOCOLS, Shares
 from bustle.evaluation.events import AlarmRule
 from bustle.support.errors import require_at_least, require_choice
@@ -45,7 +45,7 @@ class Recipe(TrainingSettings):
     normal: Any = None  # A name or a list of names, which becomes a list.
     false_alarms_per_hour: float | None = None
     split: Shares = field(default_factory=Shares)
-    clip: ClipFormat = field(default_factory=ClipFormat)
+    clip: Preprocessing = field(default_factory=Preprocessing)
 
     def __post_init__(self) -> None:
         super().__post_init__()

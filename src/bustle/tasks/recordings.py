@@ -9,7 +9,7 @@ from bustle.data.cache.entries import content_key, key_of
 from bustle.data.cache.ingest import Clip, Ingest
 from bustle.data.cache.thumbnails import Length
 from bustle.data.manifest import ABNORMAL, NORMAL, Sample
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.recordings import abnormal_frames, part_of, timeline_of
 from bustle.data.splits.recordings import with_parts
 from bustle.data.windows import cut_windows
@@ -45,7 +45,7 @@ def dealt(
 
 
 def windows_of(
-    dataset: Dataset, recipe: Recipe, length_in: Callable[[Sample], int], formats: Sequence[ClipFormat]
+    dataset: Dataset, recipe: Recipe, length_in: Callable[[Sample], int], formats: Sequence[Preprocessing]
 ) -> Dataset:
     """Windows of every incident, and of as much normal time, with their frames cached in those formats."""
     if not any(recording.incidents for recording in dataset.manifest.samples):

@@ -12,7 +12,7 @@ from bustle.data.cache.features import CachedFeatures, fill_features
 from bustle.data.cache.flow import fill_flow
 from bustle.data.cache.ingest import Clip
 from bustle.data.datasets import CachedClips, Labelled
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.transforms import MEAN_AND_STD, ToNetworkInput
 from bustle.support.files import copy_file
 from bustle.support.timeline import DEFAULT_FPS
@@ -43,7 +43,7 @@ class ModelSpec:
 
     classes: Sequence[str]
     modality: str
-    clip: ClipFormat
+    clip: Preprocessing
     model: Spec
     loss: Spec
     encoder: FrozenEncoder | None = None  # If given, the network sees its features instead of the clip.
@@ -63,7 +63,7 @@ class ModelSpec:
     def from_header(cls, header: dict[str, Any], folder: Path, **more: Any) -> Self:
         """From the checked header of a weights file in that folder."""
         encoder = FrozenEncoder(header["encoder"], folder / ENCODER_FILE) if header["encoder"] else None
-        form, pace = ClipFormat.stored(header["clip"]), Pace(**header["pace"])
+        form, pace = Preprocessing.stored(header["clip"]), Pace(**header["pace"])
         more |= {"mean_and_std": header.get("mean_and_std")}
         return cls(header["classes"], header["modality"], form, header["model"], header["loss"], encoder, pace, **more)
 

@@ -10,9 +10,9 @@ from torch import Tensor
 from bustle.bench.common import peer
 from bustle.data.cache import flow_codec
 from bustle.data.cache.entries import open_entry
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 
-FORM = ClipFormat(size=256, frames=64, crop=224)
+FORM = Preprocessing(size=256, frames=64, crop=224)
 _BOUND = 20  # The pixels of motion at which a JPEG is white.
 Reader = Callable[[Path, np.random.Generator], Tensor]  # A random window: uint8 (T, size, size, C).
 

@@ -18,7 +18,7 @@ from bustle.data.cache.entries import open_entry
 from bustle.data.cache.flow import fill_flow, flow_blocks
 from bustle.data.cache.ingest import Clip, Ingest
 from bustle.data.manifest import Manifest, Sample
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.flow import TVL1Settings, _gpu, tvl1
 from bustle.support.errors import BustleError
 from bustle.support.parallel import thread_map
@@ -27,7 +27,7 @@ from bustle.tasks.recipe import STREAMS, Recipe
 from bustle.training.hardware import choose_device
 
 _CLIPS, _PAIRS_A_CLIP, _PAIRS_CHECKED = 96, 64, 2
-_FORM = ClipFormat(size=256)
+_FORM = Preprocessing(size=256)
 _TABLE2_MODELS, _TABLE2_LOSSES = ("aim", "i3d", "x3d"), 3
 
 

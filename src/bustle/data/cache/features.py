@@ -15,11 +15,11 @@ from bustle.data.cache import frame_codec
 from bustle.data.cache.entries import Blocks, create_entry, entry_path, is_cached, open_entry
 from bustle.data.cache.sharing import fill
 from bustle.data.datasets import Draw, Labelled
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.support.parallel import one_torch_thread
 
 
-def _entry(source: str, form: ClipFormat, encoder_key: str) -> Path:
+def _entry(source: str, form: Preprocessing, encoder_key: str) -> Path:
     return entry_path("features", form.frames_entry(source).name, encoder_key)
 
 
@@ -31,13 +31,13 @@ def frames_in(blocks: Blocks, wanted: np.ndarray, size: int) -> torch.Tensor:
     return torch.from_numpy(frames)
 
 
-def encode_clip(blocks: Blocks, form: ClipFormat, encoder: Any, *context: object) -> np.ndarray:
+def encode_clip(blocks: Blocks, form: Preprocessing, encoder: Any, *context: object) -> np.ndarray:
     with torch.inference_mode():
         frames = frames_in(blocks, encoder.frames_wanted(len(blocks)), form.size)
         return encoder(frames, *context).float().cpu().numpy()
 
 
-def fill_features(sources: Iterable[str], form: ClipFormat, encoder_key: str, load: Callable[[], Any]) -> None:
+def fill_features(sources: Iterable[str], form: Preprocessing, encoder_key: str, load: Callable[[], Any]) -> None:
     missing = {entry: source for source in sources if not is_cached(entry := _entry(source, form, encoder_key))}
     if not missing:
         return
@@ -53,7 +53,7 @@ def fill_features(sources: Iterable[str], form: ClipFormat, encoder_key: str, lo
 
 
 class CachedFeatures(Labelled):
-    def __init__(self, sources: Sequence[str], labels: Sequence[int], form: ClipFormat, encoder_key: str) -> None:
+    def __init__(self, sources: Sequence[str], labels: Sequence[int], form: Preprocessing, encoder_key: str) -> None:
         super().__init__(labels)
         features = []
         for source in sources:

@@ -8,7 +8,7 @@ from bustle.data.cache import flow_codec, frame_codec
 from bustle.data.cache.disk_space import FLOW_BYTES_A_PIXEL, FRAME_BYTES_A_PIXEL, require_disk_space
 from bustle.data.cache.entries import Blocks, create_entry, is_cached, open_entry
 from bustle.data.cache.sharing import fill
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.flow import tvl1
 from bustle.flow._gpu import pays_off
 from bustle.support.parallel import cores
@@ -25,13 +25,13 @@ def flow_blocks(frames: Blocks, size: int, threads: int = 1, gpu: bool = False) 
         yield from map(flow_codec.encode, fields)
 
 
-def _compute(source: str, form: ClipFormat, threads: int, gpu: bool) -> None:
+def _compute(source: str, form: Preprocessing, threads: int, gpu: bool) -> None:
     with open_entry(form.frames_entry(source)) as frames, create_entry(form.flow_entry(source)) as entry:
         for block in flow_blocks(frames, form.size, threads, gpu):
             entry.append(block)
 
 
-def fill_flow(sources: Iterable[str], form: ClipFormat, device: str = "cuda") -> None:
+def fill_flow(sources: Iterable[str], form: Preprocessing, device: str = "cuda") -> None:
     """With `device="cuda"`, the GPU computes it, if there is one and the work is worth starting it for."""
     missing = {entry: source for source in sources if not is_cached(entry := form.flow_entry(source))}
     if not missing:

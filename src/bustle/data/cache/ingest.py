@@ -12,7 +12,7 @@ from bustle.data.cache.entries import content_key, create_entry, is_cached, key_
 from bustle.data.cache.sharing import share_out
 from bustle.data.cache.thumbnails import Length, Thumbnailer, length_of, thumbnails_entry
 from bustle.data.manifest import Manifest, Sample, Skipped
-from bustle.data.preprocessing import MAX_FRAMES, ClipFormat, FrameEncoder
+from bustle.data.preprocessing import MAX_FRAMES, FrameEncoder, Preprocessing
 from bustle.data.recordings import frames_of, seconds_of, timeline_of
 from bustle.support.blame import blaming
 from bustle.support.errors import UnreadableVideo
@@ -39,7 +39,7 @@ class Clip:
 class _Cutter:
     """Takes one clip's frames as they are decoded, so that memory does not grow with its length."""
 
-    def __init__(self, sample: Sample, source: str, formats: Sequence[ClipFormat], first: "Frame") -> None:
+    def __init__(self, sample: Sample, source: str, formats: Sequence[Preprocessing], first: "Frame") -> None:
         self.sample, self._source, self.files = sample, source, ExitStack()
         self._thumbnailer, self._rates = Thumbnailer(first, sample.box_xywh), [form.fps for form in formats]
         wanted = {form.frames_entry(source): form for form in formats}
@@ -69,7 +69,7 @@ class _Cutter:
             self._thumbnailer.save(self._source)
 
 
-def _decode_once(samples: dict[str, Sample], formats: Sequence[ClipFormat]) -> None:
+def _decode_once(samples: dict[str, Sample], formats: Sequence[Preprocessing]) -> None:
     waiting = sorted(samples, key=lambda source: samples[source].start, reverse=True)
     active: list[_Cutter] = []
     with ExitStack() as unfinished:
@@ -92,7 +92,7 @@ def _decode_once(samples: dict[str, Sample], formats: Sequence[ClipFormat]) -> N
 class Ingest:
     """Fills the cache with a manifest's frames. It first finds what is missing, so that the cost can be told."""
 
-    def __init__(self, manifest: Manifest, formats: Sequence[ClipFormat]) -> None:
+    def __init__(self, manifest: Manifest, formats: Sequence[Preprocessing]) -> None:
         self._manifest, self._formats = manifest, formats
         self._causes: dict[Path, str] = {}
         paths = list(dict.fromkeys(sample.path for sample in manifest.samples))

@@ -9,7 +9,7 @@ import numpy as np
 
 from bustle.data.cache.ingest import Clip
 from bustle.data.manifest import Manifest
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.evaluation.passes import Pass
 from bustle.evaluation.results import RunResults
 from bustle.evaluation.scoring import StreamScorer
@@ -54,7 +54,7 @@ class AnomalyTask(ClipTask[AnomalyRecipe]):
     def unused_options(self, recipe: AnomalyRecipe, manifest: Manifest, usual: dict[str, str]) -> dict[str, str]:
         return unused_options(recipe, manifest, Task.unused_options(self, recipe, manifest, usual))
 
-    def clip_formats(self, recipe: AnomalyRecipe, manifest: Manifest) -> list[ClipFormat]:
+    def clip_formats(self, recipe: AnomalyRecipe, manifest: Manifest) -> list[Preprocessing]:
         return []
 
     def takes_frames_as_they_come(self, recipe: AnomalyRecipe) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bustle.data.cache.ingest import Clip
 from bustle.data.manifest import Manifest
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.evaluation.results import RunResults
 from bustle.evaluation.scoring import StreamScorer
 from bustle.support.errors import BustleError
@@ -66,7 +66,7 @@ class ClipTask(Task[R]):
             unused["pretrained"] = "only a linear classifier is trained, and its encoder is pretrained already"
         return unused | dict.fromkeys(idle, _FROZEN)
 
-    def clip_formats(self, recipe: R, manifest: Manifest) -> list[ClipFormat]:
+    def clip_formats(self, recipe: R, manifest: Manifest) -> list[Preprocessing]:
         return [recipe.clip]
 
     def takes_frames_as_they_come(self, recipe: R) -> bool:
@@ -125,9 +125,9 @@ class ClipTask(Task[R]):
 
         return ClipScorer(self.classifiers(weights), device)
 
-    def stored_formats(self, weights: Weights, manifest: Manifest) -> list[ClipFormat]:
+    def stored_formats(self, weights: Weights, manifest: Manifest) -> list[Preprocessing]:
         with weights.loading():
-            return [ClipFormat.stored(weights.header["clip"])]
+            return [Preprocessing.stored(weights.header["clip"])]
 
     def score_clips(self, weights: Weights, clips: Sequence[Clip], manifest: Manifest, device: str) -> np.ndarray:
         """Through the cache, as in training."""

@@ -15,7 +15,7 @@ from bustle.data.cache.entries import Blocks, create_entry, entry_path, is_cache
 from bustle.data.cache.features import encode_clip
 from bustle.data.cache.ingest import Clip
 from bustle.data.datasets import Draw, Labelled
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.models.by_groups import ByGroups
 from bustle.people.spans import Span
 from bustle.support.errors import BustleError
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from bustle.video import Box, Frame
 
 
-def windows(span: Span, form: ClipFormat) -> dict[int, list[list[bytes]]]:
+def windows(span: Span, form: Preprocessing) -> dict[int, list[list[bytes]]]:
     """Each group's windows, encoded as the cache would hold them.
 
     A model of single pictures gets one for each frame, and the frames vote. Any other gets the span whole.

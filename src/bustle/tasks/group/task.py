@@ -10,7 +10,7 @@ import numpy as np
 from bustle.data.cache.entries import key_of
 from bustle.data.cache.ingest import Clip, Ingest
 from bustle.data.manifest import Manifest
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.splits.scenes import find_scenes
 from bustle.evaluation.scoring import StreamScorer
 from bustle.tasks.clip.task import ClipTask
@@ -63,7 +63,7 @@ class GroupTask(ClipTask[GroupRecipe]):
         named, bystanders = super().normal_classes(recipe, manifest), People.of(recipe, manifest.classes).normal
         return named if recipe.normal is not None else list(dict.fromkeys([bystanders, *(named or [])]))
 
-    def clip_formats(self, recipe: GroupRecipe, manifest: Manifest) -> list[ClipFormat]:
+    def clip_formats(self, recipe: GroupRecipe, manifest: Manifest) -> list[Preprocessing]:
         """Only crops are cached. Groups are found in the videos as they are."""
         return [recipe.clip] if manifest.crops else []
 
@@ -108,7 +108,7 @@ class GroupTask(ClipTask[GroupRecipe]):
 
         return GroupScorer(self.classifiers(weights), device, detector_of(detector) if detector else None)
 
-    def stored_formats(self, weights: Weights, manifest: Manifest) -> list[ClipFormat]:
+    def stored_formats(self, weights: Weights, manifest: Manifest) -> list[Preprocessing]:
         return super().stored_formats(weights, manifest) if manifest.crops else []
 
     def score_clips(self, weights: Weights, clips: Sequence[Clip], manifest: Manifest, device: str) -> np.ndarray:

@@ -14,7 +14,7 @@ from bustle.data.cache import thumbnails as thumbnails_stage
 from bustle.data.cache.entries import is_cached, open_entry
 from bustle.data.cache.ingest import Clip
 from bustle.data.datasets import window_of
-from bustle.data.preprocessing import ClipFormat
+from bustle.data.preprocessing import Preprocessing
 from bustle.data.splits.clips import Split
 from bustle.tasks.clip.gallery import MISTAKES
 from bustle.tasks.clip.gallery.activation import encoder_heat, network_heat
@@ -45,7 +45,7 @@ def _strip(clip: Clip, frames: np.ndarray, side: int, quality: int) -> Strip:
     return {"moments": len(frames), "aspect": round(aspect, 3), "webp": _webp(frames, side, quality)}
 
 
-def _cached_frames(clip: Clip, form: ClipFormat, choose: Callable[[int], np.ndarray]) -> np.ndarray:
+def _cached_frames(clip: Clip, form: Preprocessing, choose: Callable[[int], np.ndarray]) -> np.ndarray:
     """`choose` turns the clip's length into an array of frame indices."""
     with open_entry(form.frames_entry(clip.source)) as entry:
         wanted = choose(len(entry))
