@@ -12,6 +12,7 @@ from pytorch_lightning.loggers import Logger
 from sklearn.metrics import balanced_accuracy_score
 from torch import nn
 
+import bustle
 from bustle.data.preprocessing import Preprocessing
 from bustle.support.errors import BustleError
 from bustle.training.build import build
@@ -213,3 +214,15 @@ def test_balanced_accuracy_is_scikit_learns_also_when_a_class_is_only_predicted(
     with pytest.warns(UserWarning, match="not in y_true"):
         expected = balanced_accuracy_score(labels, predicted)
     assert float(BalancedAccuracy(3)(predicted, labels)) == pytest.approx(expected)
+
+
+def test_build_obeys_or_refuses_the_settings_of_a_trainer(footage):
+    small = ["model=aim", "scale=small", "clip.frames=4", "wandb.mode=disabled"]
+    module, data = bustle.build(*small, "train.epochs=1", data=footage)
+    with pytest.raises(BustleError, match="give your Trainer max_epochs=1"):
+        stock(max_epochs=2).fit(module, data)
+    (trainer := stock(max_epochs=1)).fit(module, data)
+    assert trainer.current_epoch == 1
+    for override in ("callbacks=early_stopping", "wandb.mode=online", "machine.devices=2"):
+        with pytest.raises(BustleError, match="would have no effect"):
+            bustle.build(*small, override, data=footage)

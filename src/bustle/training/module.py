@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bustle.data.datasets import Batch
 from bustle.losses import class_scores, mean_loss
+from bustle.support.errors import BustleError
 from bustle.training import callbacks, optimization
 from bustle.training.classifier import Classifier
 from bustle.training.hardware import Machine
@@ -30,6 +31,7 @@ class ClipClassifier(LightningModule):
         self.classifier, self.settings, self.machine = classifier, settings, machine
         self.to_input, self.network, self.loss = classifier.model_spec.to_input(), classifier.network, classifier.loss
         self.fast_forward: Callable[[Tensor], Tensor] | None = None  # Set by `callbacks.FusedKernels`.
+        self.required_epochs: int | None = None  # The `train.epochs` given to `bustle.build`.
         classes = len(classifier.model_spec.classes)
         self.train_metrics = CurveMetrics(classes)
         self.val_metrics = CurveMetrics(classes, balanced=True)
@@ -76,6 +78,10 @@ class ClipClassifier(LightningModule):
 
     def on_test_epoch_start(self) -> None:
         self.log_dict(self.test_metrics.named("test"))
+
+    def on_fit_start(self) -> None:
+        if (epochs := self.required_epochs) not in {None, self.trainer.max_epochs}:
+            raise BustleError(f"train.epochs={epochs} would have no effect: give your Trainer max_epochs={epochs}.")
 
     def configure_optimizers(self) -> Any:
         return optimization.configure(self, self.settings.train, self.settings, self.trainer)

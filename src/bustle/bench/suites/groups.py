@@ -15,11 +15,13 @@ from bustle.evaluation.scoring import ScoringOptions
 from bustle.inference.predict import Summary
 from bustle.people.spans import Follower
 from bustle.people.yolo import Yolo
+from bustle.report.loggers import live_loggers
 from bustle.runs.folder import Run
 from bustle.runs.store import Store, exclusive
 from bustle.support.errors import BustleError
 from bustle.support.files import cache_root
 from bustle.support.parallel import cores, one_torch_thread
+from bustle.sweep.cell import Publisher
 from bustle.sweep.folders import placed
 from bustle.sweep.grid import expand
 from bustle.sweep.runner import Sweep
@@ -61,8 +63,9 @@ def _trained(setting: Setting, model: str, folds: int) -> Run:
     wanted = ["task=group", f"model={model}", f"folds={folds}", "wandb.mode=disabled", *setting.overrides]
     sweep = Sweep(configs, expand(configs, configs.parse(wanted), [source], []))
     (job,) = sweep.plan()
+    unpublished = Publisher(live_loggers, lambda run: None)
     with exclusive(out := cache_root() / "bench" / job.identity):
-        (outcome,) = sweep.run([placed(job, out, out, "")], Store(out, out, fresh=False), lambda run: None)
+        (outcome,) = sweep.run([placed(job, out, out, "")], Store(out, out, fresh=False), unpublished)
     if outcome.error:
         raise BustleError(outcome.error)
     return Run(out)

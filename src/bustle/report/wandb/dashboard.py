@@ -77,6 +77,9 @@ def workspace(found: Found, contents: Sequence[Content], entity: str, project: s
         settings=workspaces.WorkspaceSettings(max_runs=min(len(about), 50)),
         runset_settings=workspaces.RunsetSettings(
             filters=workspaces.And(chosen),
-            pinned_columns=[*(f"config:{axis}.value" for axis in axes), "summary:accuracy"],
+            pinned_columns=[
+                *(f"config:{axis}.value" for axis in axes),
+                *(f"summary:{metric}" for metric in headline_metrics(*found.runs)[:1]),
+            ],
         ),
     )
