@@ -69,10 +69,12 @@ def test_a_rate_that_the_footage_cannot_support_is_refused(hour):
         threshold_for(0.5, curve([hour], AlarmRule(), 0))
 
 
-def test_the_interval_of_an_auc_is_that_of_a_plain_bootstrap_over_scenes():
+@pytest.mark.parametrize(("count", "margin"), [(12, 0.1), (100, 0.015)])
+def test_the_interval_of_an_auc_holds_a_plain_bootstraps_and_nears_it_with_more_scenes(count, margin):
     rng = np.random.default_rng(0)
-    scenes, positive = np.repeat(np.arange(12), 20), rng.random(240) < 0.4
-    scores = (positive * rng.uniform(0, 2, 12)[scenes] + rng.normal(size=240)).round(1)
-    draws = (np.concatenate([np.flatnonzero(scenes == s) for s in rng.integers(12, size=12)]) for _ in range(400))
-    expected = np.quantile([roc_auc_score(positive[draw], scores[draw]) for draw in draws], [0.025, 0.975])
-    assert auc_interval(scores, positive, scenes) == pytest.approx(expected, abs=0.02)
+    scenes, positive = np.repeat(np.arange(count), 20), rng.random(20 * count) < 0.4
+    scores = (positive * rng.uniform(0, 2, count)[scenes] + rng.normal(size=20 * count)).round(1)
+    draws = (np.arange(20 * count).reshape(count, 20)[rng.integers(count, size=count)].ravel() for _ in range(400))
+    low, high = np.quantile([roc_auc_score(positive[draw], scores[draw]) for draw in draws], [0.025, 0.975])
+    lower, upper = auc_interval(scores, positive, scenes)
+    assert low - margin < lower <= low < high <= upper < high + margin
