@@ -51,7 +51,7 @@ socket.socket().connect_ex(("127.0.0.1", 9))  # To show that the trace would tel
 
 
 def test_a_read_only_install_with_no_home_keeps_its_kernels_in_the_cache(tmp_path):
-    script = "import numpy; from bustle.data import frame_codec; frame_codec.encode(numpy.zeros((2, 2, 3), 'uint8'))"
+    script = "import numpy; from bustle.data.cache.frame_codec import encode; encode(numpy.zeros((2, 2, 3), 'uint8'))"
     read_only = 'mount --bind -o ro "$0" "$0" && exec "$@"'
     places = {"HOME": str(ROOT / "src/home"), "BUSTLE_CACHE": str(tmp_path)}
     isolated("sh", "-c", read_only, ROOT / "src", sys.executable, "-c", script, **places)

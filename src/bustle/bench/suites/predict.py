@@ -36,7 +36,7 @@ _TASKS = {
     "group": _FROM_CLIPS,
     "anomaly": ("data=footage",),
 }
-_ONLY_FOR = {"encoder": "clip", "detector": "group"}  # Which task an override goes to.
+_ONLY_FOR = {"encoder": ["clip"], "detector": ["group"], "clip": ["clip", "group"]}  # Where an override goes.
 _SHAPE, _FPS, _PIECE = (720, 1280), 25, 50  # A piece has that many frames.
 _PIECES, _REPEATS = 15, 20
 
@@ -72,7 +72,7 @@ def _film(clips: Sequence[Path], home: Path) -> None:
 
 def _trained(task: str, clips: Path, out: Path, overrides: Sequence[str]) -> Path:
     words = [f"task={task}", "wandb.mode=disabled", "machine.device=cpu", *_TASKS[task]]
-    words += [word for word in overrides if _ONLY_FOR.get(word.lstrip("+").partition(".")[0], task) == task]
+    words += [word for word in overrides if task in _ONLY_FOR.get(word.lstrip("+").partition(".")[0], _TASKS)]
     with contextlib.redirect_stdout(io.StringIO()):
         if main(["train", "--data", str(clips), "--out", str(out), *words]):
             raise BustleError(f"The benchmark's model for task={task} could not be trained.")
