@@ -3,11 +3,13 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from report.fabricated import fabricate_anomaly
 
+from bustle.cli.grid import which_cells
 from bustle.data.cache.ingest import Clip
 from bustle.data.cache.thumbnails import Length
 from bustle.data.manifest import Sample
@@ -150,3 +152,12 @@ def test_scores_by_frame_lead_with_the_auc():
     run = Run(folder)
     assert headline(run.metrics) == "AUC 0.912 (0.850 to 0.950)"
     assert run_report(run).tables[0].header[0] == as_grid(SWEEP, run).header[1] == "AUC"
+
+
+@pytest.mark.parametrize(
+    ("chosen", "prefix"),
+    [(range(6), ""), ([0, 1, 2], "model=a: "), ([0, 1], "model=a, 2 of 3 runs: "), ([0, 4], "2 of 6 runs: ")],
+)
+def test_a_warning_in_a_table_says_which_cells_it_is_about(chosen, prefix):
+    cells = [SimpleNamespace(axes={"model": model, "loss": loss}) for model in "ab" for loss in "xyz"]
+    assert which_cells([cells[index] for index in chosen], cells) == prefix

@@ -28,10 +28,12 @@ from bustle.sweep.grid import Cell
 from bustle.sweep.runner import Sweep
 
 
-def _about(some: Sequence[Cell], every: Sequence[Cell]) -> str:
+def which_cells(some: Sequence[Cell], every: Sequence[Cell]) -> str:
     """What sets the cells that a note is about apart from the rest, as a prefix for it."""
     shared = [(axis, value) for axis, value in some[0].axes.items() if all(c.axes[axis] == value for c in some)]
     telling = [f"{axis}={value}" for axis, value in shared if any(cell.axes[axis] != value for cell in every)]
+    alike = sum(all(cell.axes[axis] == value for axis, value in shared) for cell in every)
+    telling += [f"{len(some)} of {alike} runs"] * (len(some) < alike)
     return f"{', '.join(telling)}: " if telling else ""
 
 
@@ -94,7 +96,7 @@ def run_grid(
             for note in run_notes(run) if run else [f"Failed: {outcome.error}"]:
                 noted[note].append(cell)
             differences += differs
-        found = [_about(own, sweep.cells) + note for note, own in noted.items()]
+        found = [which_cells(own, sweep.cells) + note for note, own in noted.items()]
         found += [f"Unlike the paper: {'; '.join(dict.fromkeys(differences))}."] if differences else []
         results = Results(experiment, [*cells, *absent], list(dict.fromkeys([*found, *notes, *experiment.notes])))
 
