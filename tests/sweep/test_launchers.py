@@ -114,7 +114,7 @@ def test_table2_equals_a_serial_one_although_a_worker_is_killed_or_pre_empted(ta
 
 
 ERRANDS = """
-import json, os, signal, sys, threading, time
+import contextlib, json, os, signal, sys, threading, time
 from functools import partial
 from pathlib import Path
 
@@ -156,7 +156,10 @@ def run_on_a_cluster(overrides):
         address = f"hydra.launcher.ray.init.address='{ray.get_runtime_context().gcs_address}'"
         subprocess.run([sys.executable, "-c", f"import errands; errands.run({[*overrides, address]})"], check=True)
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        sockets = [one for process in family for one in process.net_connections()]
+        sockets = []
+        for process in family:
+            with contextlib.suppress(psutil.NoSuchProcess):  # Ray ends its idle workers.
+                sockets += process.net_connections()
         Path("hosts.json").write_text(json.dumps([end.ip for one in sockets for end in (one.laddr, one.raddr) if end]))
 """
 

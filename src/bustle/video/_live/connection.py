@@ -17,7 +17,7 @@ from bustle.video._container import video_stream
 from bustle.video._live.opening import Opener
 
 _MOST_BYTES = 2**29  # Of packets that wait to be decoded.
-_POLL = 0.005  # Seconds.
+_POLL, _MOST_CLOSING = 0.005, 1.0  # Seconds.
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ class Connection:
         self._waiting: deque[Received] = deque()
         self._bytes, self._changed, self._closed = 0, threading.Condition(), threading.Event()
         self._ending: Exception | None = None
-        threading.Thread(target=self._run, daemon=True).start()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
 
     def _receive(self, container: InputContainer) -> None:
         if not container.streams.video:
@@ -117,6 +118,7 @@ class Connection:
             return len([self._pop() for _ in range(max(keys, default=0))])
 
     def close(self) -> None:
-        """Returns at once, even if the reading thread is stuck in a driver."""
+        """Wait for the reading thread, unless it is stuck in a driver: Python can crash if it exits during a read."""
         self.opener.interrupt()
         self._closed.set()
+        self._thread.join(_MOST_CLOSING)
