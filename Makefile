@@ -28,7 +28,7 @@ test-slow: $(READY)
 setup: $(READY)
 
 $(READY): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 14) else "Bustle needs Python 3.11 to 3.13. Pass PYTHON=python3.12, say.")'
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info[:2] == (3, 14) else "Bustle needs Python 3.14. Pass PYTHON=python3.14, say.")'
 	@echo "Installing into .venv. PyTorch is several gigabytes, so this takes a few minutes."
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
