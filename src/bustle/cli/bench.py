@@ -45,7 +45,7 @@ def main(arguments: Namespace) -> bool:
         for name in names:
             say(f"Timing {name}")
             for row in importlib.import_module(f"bustle.bench.suites.{name}").run(setting):
-                say(f"  {row.what}: {row.ours}")
+                say(f"  {row.what}: {'; '.join(filter(None, [row.ours, row.peer, row.outcome]))}")
                 rows.append(row)
         machine = describe(choose_device() if {"models", "gpu", "cascade"} & set(names) else "cpu")
 
