@@ -1,5 +1,6 @@
 """A network's forward and backward passes as CUDA graphs, which cost one launch each instead of a thousand."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,9 @@ import torch
 from torch import Tensor, nn
 
 _REPLAYABLE = ("torch.nn.", "bustle.", "pytorchvideo.")
+# Other threads, such as a loader's, may use the GPU during a recording. PyTorch 2.11 has no such option.
+_OPTIONS = inspect.signature(torch.cuda.make_graphed_callables).parameters
+_OWN_THREAD: dict[str, Any] = {"capture_error_mode": "thread_local"} if "capture_error_mode" in _OPTIONS else {}
 
 
 def can_replay(network: nn.Module) -> bool:
@@ -40,10 +44,10 @@ class Graphed:
     def _record(self, clips: Tensor) -> Any:
         # The rehearsals must leave no trace in statistics or random numbers.
         buffers = [(buffer, buffer.clone()) for buffer in self._network.buffers()]
-        # Lightning's autocast would reach the backward pass too. Other threads, such as a loader's, may use the GPU.
+        # Lightning's autocast would reach the backward pass too.
         with torch.random.fork_rng([clips.device] * clips.is_cuda), torch.autocast("cuda", enabled=False):
             graph = torch.cuda.make_graphed_callables(
-                self._plain(), (clips.clone(),), allow_unused_input=True, capture_error_mode="thread_local"
+                self._plain(), (clips.clone(),), allow_unused_input=True, **_OWN_THREAD
             )
         for buffer, before in buffers:
             buffer.copy_(before)

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from bustle.support.parallel import cores
 if TYPE_CHECKING:
     from bustle.video import Frame
 
-Item = TypeVar("Item")
 _MOST_THREADS = 8  # Each holds a window of frames.
 _FRAMES_FOR_A_RATE = 9
 
@@ -124,7 +123,7 @@ class StreamScorer:
             yield from self.score_unbroken(run, options)
 
 
-def sliding(items: Iterable[Item], length: int, stride: int, *, to_the_end: bool = False) -> Iterator[list[Item]]:
+def sliding[Item](items: Iterable[Item], length: int, stride: int, *, to_the_end: bool = False) -> Iterator[list[Item]]:
     """Whole windows; with `to_the_end`, also one that ends at the last item, and is short if all are too few."""
     window: list[Item] = []
     wanted, remaining = length, iter(items)
@@ -135,7 +134,7 @@ def sliding(items: Iterable[Item], length: int, stride: int, *, to_the_end: bool
         yield [*window, *new][-length:]
 
 
-def with_context(items: Iterable[Item], reach: int, chunk: int) -> Iterator[list[Item]]:
+def with_context[Item](items: Iterable[Item], reach: int, chunk: int) -> Iterator[list[Item]]:
     """Chunks of items, each between `reach` neighbours on either side. At both ends, those are mirrored."""
     remaining = iter(items)
     if not (held := list(itertools.islice(remaining, reach + 1))):

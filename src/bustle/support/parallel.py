@@ -7,12 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 from bustle.support import cgroups
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 CORES = "BUSTLE_CORES"  # How a launcher's worker is told its share.
 
 
@@ -40,7 +37,7 @@ def available_memory() -> int:
     return min([psutil.virtual_memory().available, *cgroups.memory_left()])
 
 
-def thread_map(
+def thread_map[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None, *, ahead: int = 16
 ) -> Iterator[Result]:
     """`map` on a pool of threads, in order. It takes only `ahead` items a thread early, so `items` may be endless."""

@@ -7,7 +7,7 @@ A sweep asks a task which cells are finished, so a task imports PyTorch only ins
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -33,11 +33,9 @@ if TYPE_CHECKING:
 
     from bustle.tasks.graph import Graph
 
-R = TypeVar("R", bound=Recipe)
-
 
 @dataclass(frozen=True)
-class Task(Generic[R]):
+class Task[R: Recipe]:
     """Built from `conf/task/<name>.yaml`. A subclass needs `fit` and `scorer`; the rest suits labelled clips."""
 
     name: str

@@ -4,11 +4,9 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from bustle.support.parallel import cores
 
-Item = TypeVar("Item")
 DECODE_SECONDS_A_FRAME = 1e-3  # On one core, typical of real footage; `bustle bench` measures it.
 _ENOUGH_SECONDS = 3.0
 
@@ -22,7 +20,7 @@ class Cost:
     shared_as: str | None = None  # Cells whose stages have the same name pay for it once.
 
 
-def seconds_each(work: Callable[[Sequence[Item]], object], items: Sequence[Item]) -> float:
+def seconds_each[Item](work: Callable[[Sequence[Item]], object], items: Sequence[Item]) -> float:
     """The time that each further item adds to `work`, whose results must be cached, so that none is wasted.
 
     A first call pays for loading and compiling, and every call for setting up: so it compares two later ones.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 from bustle.data.cache.ingest import Clip
 from bustle.data.manifest import Manifest
@@ -15,12 +15,11 @@ from bustle.training.weights import Weights
 if TYPE_CHECKING:
     from bustle.training.curves import Loggers
 
-R = TypeVar("R", bound=Recipe)
 WORK = "checkpoints"  # In a run folder, until the run is finished.
 
 
 @dataclass(frozen=True)
-class TrainingJob(Generic[R]):
+class TrainingJob[R: Recipe]:
     """One run's settings, samples and folder."""
 
     recipe: R

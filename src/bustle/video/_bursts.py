@@ -5,12 +5,9 @@ import math
 import statistics
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from bustle.support.timeline import DEFAULT_FPS, SHORTEST_GAP
 from bustle.video._lookahead import Lookahead
-
-Item = TypeVar("Item")
 
 BUNCHED = 0.0105  # Seconds. Stamps that are closer may be of one burst.
 _STUCK = 0.0005  # A clock that gains less than this a frame has stopped.
@@ -39,7 +36,7 @@ def _pace(times: Sequence[float]) -> float | None:
     return sum(gap for gap, _ in usual) / sum(frames for _, frames in usual)
 
 
-class _Spreader:
+class _Spreader[Item]:
     """Steps on at the mean pace, and steers so that each burst's stamp falls among its frames' times."""
 
     def __init__(self, times: Lookahead[tuple[float, Item]], step: float, always: bool) -> None:
@@ -132,7 +129,7 @@ class _Spreader:
         return self._time
 
 
-def evened(
+def evened[Item](
     times: Iterable[tuple[float, Item]], step: float, patience: float = math.inf, *, always: bool = False
 ) -> Iterator[tuple[float, float, Item]]:
     """Each item with its time and its duration. Times change only around bursts, unless `always`."""

@@ -7,13 +7,10 @@ import math
 import statistics
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from bustle.support.timeline import DEFAULT_FPS
 from bustle.video._bursts import BUNCHED, evened
 from bustle.video._lookahead import Lookahead
-
-Item = TypeVar("Item")
 
 LONGEST_PAUSE = 24 * 3600  # Seconds. After a longer one, the camera's clock was set.
 FASTEST = 250  # Frames a second. A header that claims more gives the resolution of its clock.
@@ -24,7 +21,7 @@ _BEFORE_THE_FIRST, _AFTER_THE_LAST = 60.0, 10.0
 _LATE_START = 0.2, 3600.0
 
 
-class _Mender:
+class _Mender[Item]:
     def __init__(self, stamps: Lookahead[tuple[float | None, Item]], step: float) -> None:
         self._stamps, self._claimed = stamps, step
         self._steps: deque[float] = deque(maxlen=32)
@@ -112,7 +109,7 @@ class _Mender:
         return self._forward(stamp, reach) if time > self._time else self._backward(stamp, reach)
 
 
-def mended(
+def mended[Item](
     stamps: Iterable[tuple[float | None, Item]], step: float, start: float | None = None, patience: float = math.inf
 ) -> Iterator[tuple[float, Item]]:
     """Times that never go back, with strays put in line and pauses kept.
@@ -124,7 +121,7 @@ def mended(
     return ((mender.time_of(stamp, start), item) for stamp, item in ahead)
 
 
-def timed(
+def timed[Item](
     stamps: Iterable[tuple[float | None, Item]],
     step: float,
     start: float | None = None,

@@ -4,12 +4,9 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
 
 
-class Lookahead(Generic[Item]):
+class Lookahead[Item]:
     """Reads ahead only when asked to. An error that it meets there is raised after the items before it.
 
     `patience` is the seconds for which the current item may be held back while later ones are waited for.

@@ -3,18 +3,16 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from bustle.data.cache.entries import is_cached, lock_path
 from bustle.support.locks import locked
 from bustle.support.parallel import thread_map
 from bustle.support.progress import track
 
-Item = TypeVar("Item")
 _LOCK_DIGITS = 3  # Keys share 4,096 lock files, which can therefore stay. A clash only makes one of them wait.
 
 
-def share_out(description: str, pieces: Mapping[str, Item], work: Callable[[Item], None]) -> None:
+def share_out[Item](description: str, pieces: Mapping[str, Item], work: Callable[[Item], None]) -> None:
     """`pieces` are named by hashes. `work` must first look whether another process has done its piece.
 
     Those that others are working on come last, and are waited for: if that process dies, this one does them.
@@ -37,7 +35,7 @@ def share_out(description: str, pieces: Mapping[str, Item], work: Callable[[Item
             advance()
 
 
-def fill(description: str, missing: Mapping[Path, Item], compute: Callable[[Item], None]) -> None:
+def fill[Item](description: str, missing: Mapping[Path, Item], compute: Callable[[Item], None]) -> None:
     """For a stage with one entry for each item."""
 
     def unless_done(entry: Path) -> None:

@@ -13,10 +13,11 @@ from bustle.data.preprocessing import Preprocessing
 from bustle.evaluation.results import RunResults
 from bustle.evaluation.scoring import StreamScorer
 from bustle.support.errors import BustleError
-from bustle.tasks.base import R, Task
+from bustle.tasks.base import Task
 from bustle.tasks.cost import Cost
 from bustle.tasks.dataset import Dataset
 from bustle.tasks.job import TrainingJob
+from bustle.tasks.recipe import Recipe
 from bustle.training.weights import Weights
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 _FROZEN = "this model learns from a frozen encoder's cached features of whole frames"
 
 
-class ClipTask(Task[R]):
+class ClipTask[R: Recipe](Task[R]):
     """Also the base of the other tasks that train a classifier, which change what it is given."""
 
     training_code: ClassVar[Sequence[str]] = ("bustle.tasks.clip.fit.fit_job", "bustle.training.model_spec.ModelSpec")
