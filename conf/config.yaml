@@ -17,7 +17,7 @@ defaults:
 
 modality: rgb # rgb, flow, or two_stream: the mean of an RGB run's scores and a flow run's.
 protocol: by_scene # by_scene: no scene on both sides. paper: clips at random, as the papers do.
-seed: 0 # Decides the split, the first weights and the augmentation.
+seed: 0 # Decides the first weights, the order of the clips and the augmentation.
 folds: 1 # Above 1: cross-validation, in which each clip is tested once.
 pretrained: null # kinetics (for model=x3d), or a file of weights to start from.
 encoder: null # A frozen module. The model then sees its cached features instead of the clip.
@@ -27,6 +27,7 @@ false_alarms_per_hour: null # Set alarm.threshold for this rate, on validation r
 split: # Shares of the clips, where the dataset has no split of its own.
   test: 0.2
   val: 0.0 # With a validation set, its best epoch is kept. Without one, the last.
+  seed: 0 # Decides the parts, the folds, and where windows are cut from recordings.
 
 clip:
   size: ??? # Frames are squeezed to this square.

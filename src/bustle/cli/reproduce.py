@@ -23,7 +23,7 @@ from bustle.sweep.grid import Cell, combinations
 from bustle.sweep.runner import Sweep
 from bustle.sweep.sources import USERS_OWN, Source
 
-_NO_DEPARTURE = {"scale", "protocol", "seed", "machine", "wandb", "logger"}
+_NO_DEPARTURE = {"scale", "protocol", "seed", "split.seed", "machine", "wandb", "logger"}
 
 
 def _sources(request: Request, experiment: Experiment, *, asked_by_name: bool) -> list[Source]:
@@ -47,7 +47,7 @@ def _departures(request: Request, experiment: Experiment, cell: Cell, run: Run) 
     for override in cell.overrides:
         key, _, value = override.partition("=")
         changed = key in request.choices and value not in experiment.grid.get(key, [])
-        if changed and key.lstrip("+").partition(".")[0] not in _NO_DEPARTURE:
+        if changed and not {key.lstrip("+"), key.lstrip("+").partition(".")[0]} & _NO_DEPARTURE:
             found.append(override)
     return found
 

@@ -22,6 +22,8 @@ def _unused_on(manifest: Manifest, recipe: Recipe) -> dict[str, str]:
         unused["split.test"] = "the data has a split of its own. Pass folds=K to leave that aside"
         if {"val", "test"} <= {sample.split for sample in manifest.samples}:
             unused["split.val"] = unused["split.test"]
+        if not manifest.recordings and ("split.val" in unused or not recipe.split.val):
+            unused["split.seed"] = unused["split.test"]
     if manifest.recordings and recipe.protocol == "paper":
         unused["protocol"] = "windows of one recording overlap, so whole recordings are held out"
     return unused

@@ -20,7 +20,7 @@ from bustle.sweep.config import Choices, Configs
 
 METRICS = ("val_accuracy", "val_balanced_accuracy", "val_loss")
 DATABASE = "study.db"
-_DECIDE_THE_SPLIT = {"data", "seed", "split", "folds", "protocol"}
+_DECIDE_THE_SPLIT = {"data", "split", "folds", "protocol"}
 Space = dict[str, BaseDistribution]
 
 
@@ -84,6 +84,8 @@ def space_of(configs: Configs, overrides: Sequence[str]) -> Space:
         override = configs.override(text)
         if override.key_or_group.partition(".")[0] in _DECIDE_THE_SPLIT:
             raise BustleError(f"{text}: trials must share one split, or they would choose by each other's test clips.")
+        if override.key_or_group == "seed":
+            raise BustleError(f"{text}: the best seed is only the luckiest. Repeat the best trial with several seeds.")
         try:
             space[override.get_key_element()] = _distribution(configs, text)
         except ValueError as error:

@@ -66,7 +66,7 @@ class Dataset:
     def split(self, recipe: Recipe) -> Samples:
         if recipe.false_alarms_per_hour and not self.manifest.watched:
             raise BustleError("false_alarms_per_hour needs long recordings. Pass --data with an incident sheet.")
-        if (asked := (recipe.protocol, recipe.folds, recipe.split, recipe.seed)) not in self._splits:
+        if (asked := (recipe.protocol, recipe.folds, recipe.split)) not in self._splits:
             least = self.manifest.paper_min_frames if recipe.protocol == "paper" else 0
             clips = [clip for clip in self.clips if clip.length.frames >= least]
             short = [
@@ -86,7 +86,7 @@ class Dataset:
                 protocol="by_scene" if manifest.watched else recipe.protocol,
                 folds=recipe.folds,
                 shares=recipe.split,
-                seed=recipe.seed,
+                seed=recipe.split.seed,
                 keep_videos_whole=manifest.crops,
                 cut_from_recordings=bool(manifest.watched),
             )

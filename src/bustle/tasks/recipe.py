@@ -5,7 +5,7 @@ from typing import Any
 
 from bustle.data.normal import names_in
 from bustle.data.preprocessing import Preprocessing
-from bustle.data.splits.clips import PROTOCOLS, Shares
+from bustle.data.splits.clips import PROTOCOLS, SplitSettings
 from bustle.evaluation.events import AlarmRule
 from bustle.support.errors import require_at_least, require_choice
 from bustle.training.settings import Spec, TrainingSettings
@@ -44,7 +44,7 @@ class Recipe(TrainingSettings):
     alarm: AlarmRule = field(default_factory=AlarmRule)
     normal: Any = None  # A name or a list of names, which becomes a list.
     false_alarms_per_hour: float | None = None
-    split: Shares = field(default_factory=Shares)
+    split: SplitSettings = field(default_factory=SplitSettings)
     clip: Preprocessing = field(default_factory=Preprocessing)
 
     def __post_init__(self) -> None:

@@ -37,7 +37,11 @@ def dealt(
     if recipe.folds > 1:
         raise BustleError("This model is tested on whole recordings that are held out once. Leave out folds.")
     parted, notes = with_parts(
-        dataset.manifest.samples, recipe.split, recipe.seed, learns_incidents=learns_incidents, length_in=length_in
+        dataset.manifest.samples,
+        recipe.split,
+        recipe.split.seed,
+        learns_incidents=learns_incidents,
+        length_in=length_in,
     )
     if recipe.false_alarms_per_hour:
         require_support(recipe.false_alarms_per_hour, normal_hours([r for r in parted if r.split == "val"]))
@@ -51,7 +55,7 @@ def windows_of(
     if not any(recording.incidents for recording in dataset.manifest.samples):
         raise BustleError(f"{dataset.where} lists no incident. To learn from normal footage, pass task=anomaly.")
     recordings, notes = dealt(dataset, recipe, learns_incidents=True, length_in=length_in)
-    windows = cut_windows(recordings, length_in, recipe.windows.most, recipe.seed)
+    windows = cut_windows(recordings, length_in, recipe.windows.most, recipe.split.seed)
 
     def decoded() -> Dataset:
         cut = replace(dataset.manifest, samples=windows, recordings=False, watched=recordings)

@@ -10,7 +10,7 @@ from bustle.data.cache.ingest import Clip
 from bustle.data.manifest import Skipped
 from bustle.data.splits import partition, repair
 from bustle.data.splits.scenes import Scenes, splittable
-from bustle.support.errors import BustleError
+from bustle.support.errors import BustleError, require_at_least
 
 PROTOCOLS = ("by_scene", "paper")
 UNUSED = "unused"
@@ -27,6 +27,17 @@ class Shares:
     def __post_init__(self) -> None:
         if not (self.test > 0 and self.val >= 0 and self.test + self.val < 1):
             raise BustleError("split.test must be above 0, and with split.val it must leave clips to train on.")
+
+
+@dataclass(frozen=True)
+class SplitSettings(Shares):
+    """The `split` settings. Their seed makes every random choice of data, and the run's `seed` makes none."""
+
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_at_least("split.seed", self.seed, 0)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ def unused_options(recipe: AnomalyRecipe, manifest: Manifest, usual: dict[str, s
     unused |= dict.fromkeys(
         [*_CLASSIFYING, *_STEPPING], "this model learns from normal footage, and trains no classifier"
     )
+    if "split.val" in usual:
+        unused["split.seed"] = usual["split.val"]
     if recipe.model["_target_"].endswith(".Places"):
         unused |= dict.fromkeys(_FITTING, "this model counts what is normal, and takes no gradient steps")
     return unused

@@ -74,7 +74,7 @@ def _supervised(recipe: AnomalyRecipe, dataset: Dataset) -> tuple[Split, list[Sa
 def _dealt_frames(clips: list[Clip], recipe: AnomalyRecipe, folds: int, notes: list[str]) -> Split:
     def parts(count: int) -> list[list[str]]:
         scenes = [clip.sample.scene for clip in clips] if recipe.protocol == "by_scene" else None
-        return deal([clip.sample.label for clip in clips], scenes, count, recipe.split, recipe.seed)
+        return deal([clip.sample.label for clip in clips], scenes, count, recipe.split, recipe.split.seed)
 
     if recipe.anomaly.search:
         clips = [clip for clip, part in zip(clips, parts(1)[0], strict=True) if part != "test"]
