@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import torch
 from footage import clips_of
-from pytorchvideo.models.hub import x3d_m
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
@@ -21,6 +20,7 @@ from bustle.data.preprocessing import Preprocessing
 from bustle.models.i3d import I3D
 from bustle.models.x3d import x3d
 from bustle.support.errors import BustleError
+from bustle.support.pytorchvideo import pytorchvideo
 from bustle.training import hardware as machine
 from bustle.training.callbacks.fused import fast_forward
 from bustle.training.classifier import Classifier
@@ -302,7 +302,7 @@ def test_weights_name_only_trusted_code(tmp_path, change, message):
 
 
 def test_a_pytorchvideo_checkpoint_starts_a_flow_network(tmp_path):
-    source, network = x3d_m(), x3d(classes=5, channels=2)
+    source, network = pytorchvideo("models.hub").x3d_m(), x3d(classes=5, channels=2)
     torch.save({"model_state": source.state_dict(), "epoch": 299}, path := tmp_path / "X3D_M.pyth")
     load_pretrained(network, path)
     grey = torch.randn(1, 1, 4, 32, 32)

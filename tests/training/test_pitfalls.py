@@ -23,7 +23,7 @@ def test_pytorchvideos_transforms_import():
     from bustle.data import transforms
 
     frames = torch.arange(8.0).view(1, 8, 1, 1)
-    assert transforms.pytorchvideo_transforms().UniformTemporalSubsample(2)(frames).flatten().tolist() == [0, 7]
+    assert transforms.pytorchvideo("transforms").UniformTemporalSubsample(2)(frames).flatten().tolist() == [0, 7]
 
 
 def test_batch_norm_survives_a_last_clip_alone_and_is_not_stale_after_a_short_run(footage, tmp_path, monkeypatch):

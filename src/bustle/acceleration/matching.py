@@ -9,9 +9,6 @@ from functools import cache
 from types import CodeType
 from typing import Any
 
-from pytorchvideo.models.resnet import BottleneckBlock
-from pytorchvideo.models.stem import ResNetBasicStem
-from pytorchvideo.models.x3d import SqueezeExcitation
 from torch import nn
 
 from bustle.acceleration.norm import ACTIVATIONS
@@ -19,6 +16,11 @@ from bustle.acceleration.volumes import OCTET, window_of
 from bustle.models.aim import FrameAverage, SqueezeExcite
 from bustle.models.depthwise import DepthwiseConv3d
 from bustle.models.layers import GlobalAverage
+from bustle.support.pytorchvideo import pytorchvideo
+
+BottleneckBlock = pytorchvideo("models.resnet").BottleneckBlock
+ResNetBasicStem = pytorchvideo("models.stem").ResNetBasicStem
+SqueezeExcitation = pytorchvideo("models.x3d").SqueezeExcitation
 
 # The `checksum` of each `forward` that the kernels were written for. One that has been edited is not fused.
 _FORWARDS = {

@@ -7,7 +7,6 @@ import copy
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
-from pytorchvideo.models.stem import ResNetBasicStem
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -97,7 +96,7 @@ class _Swap(NamedTuple):
 def _swaps(owner: nn.Module) -> Iterator[_Swap]:
     slots = owner._modules  # Unlike `named_children`, it lists a layer as often as it is used.
     names = [name for name, layer in slots.items() if layer is not None]
-    if matching.is_exactly(owner, ResNetBasicStem):
+    if matching.is_exactly(owner, matching.ResNetBasicStem):
         names, in_a_row = [name for name in ("conv", "norm", "activation", "pool") if name in names], True
     else:
         in_a_row = matching.runs_as(owner, nn.Sequential)

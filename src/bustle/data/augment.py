@@ -18,8 +18,9 @@ from torch import Tensor
 
 from bustle.data.cache.flow_codec import CODES_PER_PIXEL
 from bustle.data.datasets import Batch
-from bustle.data.transforms import companded, pytorchvideo_transforms
+from bustle.data.transforms import companded
 from bustle.support.errors import BustleError, require_choice
+from bustle.support.pytorchvideo import pytorchvideo
 
 
 def _decoded(clips: Tensor, modality: str) -> Tensor:
@@ -64,7 +65,7 @@ class Pipeline:
     """The transforms that `specs` name, in order."""
 
     def __init__(self, specs: Mapping[str, Mapping[str, Any]], modality: str, classes: int) -> None:
-        pytorchvideo_transforms()  # So that a `_target_` in it can be imported.
+        pytorchvideo("transforms")  # So that a `_target_` in it can be imported.
         made = [_make(name, spec, modality, classes) for name, spec in specs.items()]
         self._transforms, self._modality = [(one, _takes_labels(one)) for one in made if one is not None], modality
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from bustle.data.datasets import Batch
-from bustle.data.transforms import pytorchvideo_transforms
+from bustle.support.pytorchvideo import pytorchvideo
 
 
 def _rotation(degrees: float) -> list[list[float]]:
@@ -40,7 +40,7 @@ class RandAugment:
     def __init__(self, modality: str, magnitude: int = 9, num_layers: int = 2, prob: float = 0.5) -> None:
         if not (0 <= magnitude <= 10 and 0 <= prob <= 1):
             raise ValueError("magnitude goes from 0 to 10, and prob from 0 to 1.")
-        self._augment = pytorchvideo_transforms().RandAugment(magnitude, num_layers, prob)
+        self._augment = pytorchvideo("transforms").RandAugment(magnitude, num_layers, prob)
         for step in self._augment.randaug_fn.transforms_list if modality == "flow" else []:
             step.transform_fn = partial(_on_flow, step.transform_name, step.transform_fn)
 
@@ -62,7 +62,7 @@ class _Mix:
         if torch.rand(()) >= self._prob:
             return clips, labels
         # pytorchvideo takes no soft labels. With each clip as a class of its own, it says how much of which it used.
-        mix = getattr(pytorchvideo_transforms(), self.kind)(self._alpha, num_classes=len(clips))
+        mix = getattr(pytorchvideo("transforms"), self.kind)(self._alpha, num_classes=len(clips))
         clips, shares = mix(clips, torch.arange(len(clips), device=clips.device))
         soft = labels if labels.is_floating_point() else nn.functional.one_hot(labels, self._classes)
         return clips, shares.float() @ soft.float()

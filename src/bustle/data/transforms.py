@@ -1,10 +1,7 @@
 """pytorchvideo's transforms, arranged so that clips stay whole numbers until they reach the device."""
 
-import importlib
-import sys
 from collections.abc import Sequence
 from functools import cache
-from types import ModuleType
 
 import numpy as np
 import torch
@@ -12,25 +9,17 @@ from torch import Tensor, nn
 
 from bustle.data.cache.flow_codec import CODES_PER_PIXEL
 from bustle.support.compiled import kernel
+from bustle.support.pytorchvideo import pytorchvideo
 
 CHANNELS = {"rgb": 3, "flow": 2}
 # RGB as Kinetics models expect it. Flow stays companded: pixels up to 1, then 1 + ln(pixels).
 MEAN_AND_STD = {"rgb": (0.45 * 255, 0.225 * 255), "flow": (0.0, float(CODES_PER_PIXEL))}
 
 
-def pytorchvideo_transforms() -> ModuleType:
-    """On demand: it takes two seconds, which a model without clips need not pay."""
-    from torchvision.transforms import _functional_tensor
-
-    # pytorchvideo 0.1.5 imports this module under the name it had before torchvision made it private.
-    sys.modules.setdefault("torchvision.transforms.functional_tensor", _functional_tensor)
-    return importlib.import_module("pytorchvideo.transforms")
-
-
 @cache
 def kept_frames(window: int, keep: int) -> list[int]:
     """Which of a window's frames the network sees. Subsampling the indices spares reading the others."""
-    subsample = pytorchvideo_transforms().UniformTemporalSubsample(keep)
+    subsample = pytorchvideo("transforms").UniformTemporalSubsample(keep)
     return subsample(torch.arange(window).view(1, -1, 1, 1)).flatten().tolist()
 
 
@@ -52,7 +41,7 @@ class ToNetworkInput(nn.Module):
         super().__init__()
         mean, std = mean_and_std or MEAN_AND_STD[modality]
         # All channels share their statistics, so the transform is a line, which two values give.
-        normalize = pytorchvideo_transforms().Normalize([mean], [std])
+        normalize = pytorchvideo("transforms").Normalize([mean], [std])
         zero, one = normalize(torch.tensor([[[[0, 1]]]], dtype=torch.float64)).flatten().tolist()
         self._line = np.float32(one - zero), np.float32(zero)
 

@@ -1,15 +1,15 @@
 """X3D-M (Feichtenhofer, 2020), as pytorchvideo builds it, made to give logits for any clip shape."""
 
-from pytorchvideo.models.x3d import create_x3d
 from torch import nn
 
 from bustle.models.depthwise import DepthwiseConv3d
 from bustle.models.layers import GlobalAverage, scaled, start_undecided
+from bustle.support.pytorchvideo import pytorchvideo
 
 
 def x3d(*, classes: int, channels: int = 3, width: float = 1.0, depth: float = 1.0, dropout: float = 0.5) -> nn.Module:
     """Width and depth 1 are X3D-M. Parameters keep pytorchvideo's names, so its checkpoints load."""
-    network = create_x3d(
+    network = pytorchvideo("models.x3d").create_x3d(
         input_channel=channels,
         model_num_class=classes,
         dropout_rate=dropout,

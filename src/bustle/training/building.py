@@ -10,6 +10,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from bustle.support.errors import BustleError, unknown
+from bustle.support.pytorchvideo import pytorchvideo
 from bustle.training.settings import Spec
 
 _MAKERS = {torch.empty, torch.zeros, torch.ones, torch.full, torch.eye, torch.rand, torch.randn, torch.arange}
@@ -17,6 +18,8 @@ _SPARE_BYTES = 1 << 30  # For layers that a network makes and then drops, such a
 
 
 def parameters_of(spec: Spec) -> dict[str, inspect.Parameter]:
+    if not spec.get("_target_", "").startswith("bustle."):
+        pytorchvideo("models")  # So that a user's network can import from it.
     try:
         return dict(inspect.signature(get_object(spec["_target_"])).parameters)
     except (ImportError, KeyError) as error:

@@ -13,8 +13,9 @@ from torchvision.transforms import CenterCrop, Compose, RandomCrop, RandomHorizo
 
 from bustle.bench.common import peer
 from bustle.bench.peers.step import stock
-from bustle.data.transforms import CHANNELS, pytorchvideo_transforms
+from bustle.data.transforms import CHANNELS
 from bustle.support.parallel import cores, thread_map
+from bustle.support.pytorchvideo import pytorchvideo
 from bustle.tasks.recipe import Recipe
 from bustle.training import optimization
 from bustle.training.classifier import Classifier
@@ -64,16 +65,16 @@ class _Flow(Dataset[dict[str, Any]]):
 
 def _rgb(videos: Videos, recipe: Recipe, training: bool) -> Dataset[Any]:
     """The pipeline of pytorchvideo's tutorial, but resizing first, which is faster."""
-    from pytorchvideo.data import LabeledVideoDataset, make_clip_sampler
-
-    form, transforms = recipe.clip, pytorchvideo_transforms()
+    form, transforms = recipe.clip, pytorchvideo("transforms")
     steps = [transforms.UniformTemporalSubsample(form.shape[0]), Resize((form.size, form.size))]
     steps += [transforms.Div255(), transforms.Normalize([0.45] * 3, [0.225] * 3)]
     steps += [RandomCrop(form.crop), RandomHorizontalFlip()] if training else [CenterCrop(form.crop)]
     span = form.frames / (form.fps or 25)
-    return LabeledVideoDataset(
+    return pytorchvideo("data").LabeledVideoDataset(
         [(str(path), {"label": label}) for path, label in videos],
-        make_clip_sampler("random", span) if training else make_clip_sampler("constant_clips_per_video", span, 1),
+        pytorchvideo("data").make_clip_sampler("random", span)
+        if training
+        else make_clip_sampler("constant_clips_per_video", span, 1),
         transform=transforms.ApplyTransformToKey("video", Compose(steps)),
         decode_audio=False,
     )
