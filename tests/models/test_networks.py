@@ -2,7 +2,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from pytorchvideo.models.hub import x3d_m
 from torch import nn
 from torchvision.models.video import r3d_18
 
@@ -14,6 +13,7 @@ from bustle.models.i3d import I3D
 from bustle.models.resnet3d import ResNet3D
 from bustle.models.x3d import x3d
 from bustle.support.errors import BustleError
+from bustle.support.pytorchvideo import pytorchvideo
 
 
 def count(network):
@@ -36,7 +36,7 @@ def test_i3d_is_the_inflated_googlenet():
 
 
 def test_x3d_equals_pytorchvideos_x3d_m():
-    ours, theirs = x3d(classes=400, dropout=0), x3d_m(head_activation=None, dropout_rate=0)
+    ours, theirs = x3d(classes=400, dropout=0), pytorchvideo("models.hub").x3d_m(head_activation=None, dropout_rate=0)
     ours.load_state_dict(theirs.state_dict())
     theirs.blocks[-1].pool.pool = nn.AdaptiveAvgPool3d(1)
     clips = torch.randn(2, 3, 4, 64, 64)

@@ -9,6 +9,7 @@ from torch import nn
 
 from bustle.data.datasets import in_order
 from bustle.data.preprocessing import Preprocessing
+from bustle.support.pytorchvideo import pytorchvideo
 from bustle.training.fit import fit
 from bustle.training.model_spec import ModelSpec
 from bustle.training.settings import MachineSettings, Training, TrainingSettings
@@ -20,10 +21,9 @@ class Normalised(nn.Sequential):
 
 
 def test_pytorchvideos_transforms_import():
-    from bustle.data import transforms
 
     frames = torch.arange(8.0).view(1, 8, 1, 1)
-    assert transforms.pytorchvideo("transforms").UniformTemporalSubsample(2)(frames).flatten().tolist() == [0, 7]
+    assert pytorchvideo("transforms").UniformTemporalSubsample(2)(frames).flatten().tolist() == [0, 7]
 
 
 def test_batch_norm_survives_a_last_clip_alone_and_is_not_stale_after_a_short_run(footage, tmp_path, monkeypatch):

@@ -74,7 +74,7 @@ def _rgb(videos: Videos, recipe: Recipe, training: bool) -> Dataset[Any]:
         [(str(path), {"label": label}) for path, label in videos],
         pytorchvideo("data").make_clip_sampler("random", span)
         if training
-        else make_clip_sampler("constant_clips_per_video", span, 1),
+        else pytorchvideo("data").make_clip_sampler("constant_clips_per_video", span, 1),
         transform=transforms.ApplyTransformToKey("video", Compose(steps)),
         decode_audio=False,
     )
