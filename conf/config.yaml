@@ -30,11 +30,15 @@ split: # Shares of the clips, where the dataset has no split of its own.
   seed: 0 # Decides the parts, the folds, and where windows are cut from recordings.
 
 clip:
-  size: ??? # Frames are squeezed to this square.
+  size: ??? # The frames' shorter side.
+  aspect: 1.0 # Frames are squeezed to this width over height. null keeps their own.
   fps: null # Resample by timestamp. null takes the frames as they come.
   frames: ??? # The window's length. A shorter clip is looped to fill it.
   keep: null # How many of the window's frames the network sees. null keeps all.
+  segments: false # One frame from each of as many equal parts of the whole clip, in place of a window.
   crop: ???
+  mean: null # Of red, green and blue between 0 and 1: one number or three. null takes 0.45,
+  std: null # and 0.225.
 
 windows: # Cut from long recordings.
   seconds: 2.0 # Their length, for a model that takes clips of any length.

@@ -54,7 +54,7 @@ def main(arguments: Namespace) -> bool:
     size = recipe.clip.size
     for number, crop in enumerate(Ingest(replace(manifest, samples=chosen), [recipe.clip]).run()[1]):
         with open_entry(recipe.clip.frames_entry(crop.source)) as entry:
-            frame_codec.decode_into(picture := np.empty((size, size, 3), np.uint8), entry[0], size)
+            frame_codec.decode_centre_into(picture := np.empty((size, size, 3), np.uint8), entry[0])
         # The name carries the scene, so that it survives being moved to another class.
         name = f"{_file_name(crop.sample.scene)}{SCENE_ENDS}{_file_name(crop.sample.id)}-{number}.png"
         (folder := out / (re.sub(r"[/\\]|^\.", "-", crop.sample.label) or UNSORTED)).mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ from bustle.data.cache import flow_codec, frame_codec
 from bustle.data.cache.entries import Blocks, open_entry
 from bustle.data.preprocessing import Preprocessing
 from bustle.data.samplers import Draw
-from bustle.data.transforms import CHANNELS, kept_frames
+from bustle.data.transforms import CHANNELS
 
 Batch = tuple[Tensor, Tensor]
 
@@ -76,12 +76,13 @@ def _read_into(
     window: np.ndarray, blocks: Blocks, form: Preprocessing, rng: np.random.Generator | None, crop: bool, flip: bool
 ) -> None:
     codec = frame_codec if window.dtype == np.uint8 else flow_codec
-    slack, margin = max(len(blocks) - form.frames, 0), form.size - form.crop
-    centre = [slack // 2, margin // 2, margin // 2]
-    *place, mirror = rng.integers([slack + 1, margin + 1, margin + 1, 2]).tolist() if rng else [*centre, 0]
+    height, width = (form.size, form.size) if form.aspect == 1 else frame_codec.shape_of(blocks[0], form.size)
+    room = np.array([form.slack(len(blocks)), height - form.crop, width - form.crop])
+    centre = (room // 2).tolist()
+    *place, mirror = rng.integers([*room + 1, 2]).tolist() if rng else [*centre, 0]
     start, top, left = place if crop else centre
-    for out, offset in zip(window, kept_frames(form.frames, len(window)), strict=True):
-        codec.decode_into(out, blocks[(start + offset) % len(blocks)], form.size, top, left, flip and bool(mirror))
+    for out, index in zip(window, form.frame_indices(len(blocks), start, rng if crop else None), strict=True):
+        codec.decode_into(out, blocks[index], form.size, top, left, flip and bool(mirror))
 
 
 def window_of(blocks: Blocks, form: Preprocessing, modality: str) -> np.ndarray:

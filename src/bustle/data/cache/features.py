@@ -24,10 +24,10 @@ def _entry(source: str, form: Preprocessing, encoder_key: str) -> Path:
 
 
 def frames_in(blocks: Blocks, wanted: np.ndarray, size: int) -> torch.Tensor:
-    """uint8 RGB, in the arrangement of the indices `wanted`."""
+    """uint8 RGB squares, in the arrangement of the indices `wanted`."""
     frames = np.empty((*wanted.shape, size, size, 3), np.uint8)
     for position, index in np.ndenumerate(wanted):
-        frame_codec.decode_into(frames[position], blocks[index], size)
+        frame_codec.decode_centre_into(frames[position], blocks[index])
     return torch.from_numpy(frames)
 
 

@@ -1,4 +1,7 @@
-"""Frames as the cache holds them: full-range YUV 4:2:0 (JPEG's), compressed with LZ4."""
+"""Frames as the cache holds them: full-range YUV 4:2:0 (JPEG's), compressed with LZ4.
+
+`size` is a frame's shorter side. The longer follows from the planes' length, and one more byte marks an upright frame.
+"""
 
 import lz4.block
 import numpy as np
@@ -10,16 +13,17 @@ _FROM_CB, _FROM_CR = np.array([[0, -0.344136, 1.772], [1.402, -0.714136, 0]], np
 
 @kernel
 def _to_yuv(rgb: np.ndarray) -> np.ndarray:
-    size = len(rgb)
-    planes = np.empty(size * size * 3 // 2, np.uint8)
-    luma, chroma = planes[: size * size].reshape(size, size), planes[size * size :].reshape(2, size // 2, size // 2)
-    for y in range(size):
+    height, width = rgb.shape[:2]
+    area = height * width
+    planes = np.zeros(area * 3 // 2 + (height > width), np.uint8)
+    luma, chroma = planes[:area].reshape(height, width), planes[area : area * 3 // 2].reshape(2, height // 2, -1)
+    for y in range(height):
         row = rgb[y].ravel()
-        for x in range(size):
+        for x in range(width):
             luma[y, x] = np.int32(77 * row[3 * x] + 150 * row[3 * x + 1] + 29 * row[3 * x + 2] + 128) >> 8
-    for y in range(size // 2):
+    for y in range(height // 2):
         upper, lower = rgb[2 * y].ravel(), rgb[2 * y + 1].ravel()
-        for x in range(size // 2):
+        for x in range(width // 2):
             r = np.int32(upper[6 * x] + upper[6 * x + 3] + lower[6 * x] + lower[6 * x + 3])
             g = np.int32(upper[6 * x + 1] + upper[6 * x + 4] + lower[6 * x + 1] + lower[6 * x + 4])
             b = np.int32(upper[6 * x + 2] + upper[6 * x + 5] + lower[6 * x + 2] + lower[6 * x + 5])
@@ -39,8 +43,11 @@ def _copy(source: np.ndarray, flip: bool, out: np.ndarray) -> None:
 
 
 @kernel
-def _to_rgb(planes: np.ndarray, size: int, top: int, left: int, flip: bool, out: np.ndarray) -> None:
-    """Conversion, crop and flip in one pass. Sums stay in 16 bits, which doubles the pixels in a vector."""
+def _to_rgb(planes: np.ndarray, lines: int, size: int, top: int, left: int, flip: bool, out: np.ndarray) -> None:
+    """Conversion, crop and flip in one pass, of a frame of so many `lines` of `size` pixels.
+
+    Sums stay in 16 bits, which doubles the pixels in a vector.
+    """
     height, width = out.shape[:2]
     half = size // 2
     luma, cb, cr = np.empty(width, np.uint8), np.empty(half, np.uint8), np.empty(half, np.uint8)
@@ -52,8 +59,8 @@ def _to_rgb(planes: np.ndarray, size: int, top: int, left: int, flip: bool, out:
     for y in range(height):
         line = top + y
         if y == 0 or line % 2 == 0:
-            _copy(planes[size * size + line // 2 * half :], flip, cb)
-            _copy(planes[size * size + (half + line // 2) * half :], flip, cr)
+            _copy(planes[lines * size + line // 2 * half :], flip, cb)
+            _copy(planes[lines * size + (lines // 2 + line // 2) * half :], flip, cr)
             for channel in range(3):
                 from_cb, from_cr, pairs = _FROM_CB[channel], _FROM_CR[channel], offsets[channel]
                 for x in range(half):
@@ -70,13 +77,26 @@ def _to_rgb(planes: np.ndarray, size: int, top: int, left: int, flip: bool, out:
 
 
 def encode(rgb: np.ndarray) -> bytes:
-    """uint8 (size, size, 3), with an even size."""
+    """uint8 (H, W, 3), with even sides."""
     return lz4.block.compress(_to_yuv(rgb))
+
+
+def shape_of(block: bytes, size: int) -> tuple[int, int]:
+    """(H, W), from the length that LZ4 stores first."""
+    longer, upright = divmod(int.from_bytes(block[:4], "little"), size * 3 // 2)
+    return (longer, size) if upright else (size, longer)
 
 
 def decode_into(out: np.ndarray, block: bytes, size: int, top: int = 0, left: int = 0, flip: bool = False) -> None:
     """Fill uint8 `out` (H, W, 3) with the crop at (top, left), mirrored if `flip`."""
-    _to_rgb(np.frombuffer(lz4.block.decompress(block, return_bytearray=True), np.uint8), size, top, left, flip, out)
+    planes = np.frombuffer(lz4.block.decompress(block, return_bytearray=True), np.uint8)
+    _to_rgb(planes, *shape_of(block, size), top, left, flip, out)
+
+
+def decode_centre_into(out: np.ndarray, block: bytes) -> None:
+    """Fill uint8 `out` (size, size, 3) with the square in the frame's middle."""
+    height, width = shape_of(block, size := len(out))
+    decode_into(out, block, size, (height - size) // 2, (width - size) // 2)
 
 
 def grey(block: bytes, size: int) -> np.ndarray:

@@ -43,7 +43,7 @@ def windows(span: Span, form: Preprocessing) -> dict[int, list[list[bytes]]]:
         for name, present in span.groups.items():
             if form.frames > 1 or index in present:
                 box = steady[name] if form.frames > 1 else span.box_xywh(name, index)
-                blocks[name].append(frame_codec.encode(crop(picture, box, (form.size, form.size))))
+                blocks[name].append(frame_codec.encode(crop(picture, box, form.frame_shape(picture.shape[:2], box))))
     return {name: [own] if form.frames > 1 else [[block] for block in own] for name, own in blocks.items()}
 
 
