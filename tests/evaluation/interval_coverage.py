@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from bustle.evaluation.statistics import accuracy_interval, auc_interval, difference_interval
+from bustle.evaluation.statistics import PairedTest, accuracy_interval, auc_interval
 
 SCENES = (4, 5, 8, 12, 20, 50, 150)
 SIZES = ("equal", "lognormal", "one giant")
@@ -63,7 +63,7 @@ def differences_of(rng, scenes, accuracy, correlation, gain):
 
 def of_difference(rng, scenes, accuracy, correlation):
     gain = rng.choice([0, 0.1])
-    return difference_interval(differences_of(rng, scenes, accuracy, correlation, gain), scenes), gain
+    return PairedTest(differences_of(rng, scenes, accuracy, correlation, gain), scenes).interval(), gain
 
 
 MEASURES = {

@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from bustle.evaluation.metrics import per_class, summarise
 from bustle.evaluation.predictions import Predictions
-from bustle.evaluation.statistics import accuracy_interval, auc_interval, holm, paired_p_value
+from bustle.evaluation.statistics import PairedTest, accuracy_interval, auc_interval, holm
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains")
@@ -67,13 +67,13 @@ def test_intervals_cover_the_truth_from_four_scenes_up(measure):
 def test_the_paired_test_holds_its_level_where_one_method_fails_whole_scenes(count):
     rng, scenes = np.random.default_rng(0), np.arange(count).repeat(30)
     steady, fickle = rng.random((60, len(scenes))) < 0.85, (rng.random((60, count)) < 0.85)[:, scenes]
-    assert np.mean([paired_p_value(own, scenes) < 0.05 for own in fickle.astype(int) - steady]) <= 0.05
+    assert np.mean([PairedTest(own, scenes).p_value() < 0.05 for own in fickle.astype(int) - steady]) <= 0.05
 
 
 def test_the_paired_test_finds_a_real_gain():
     rng = np.random.default_rng(0)
     scenes = scenes_of(rng, 60, "equal")
-    assert all(paired_p_value(differences_of(rng, scenes, 0.9, 0.1, 0.2), scenes) < 0.05 for _ in range(10))
+    assert all(PairedTest(differences_of(rng, scenes, 0.9, 0.1, 0.2), scenes).p_value() < 0.05 for _ in range(10))
 
 
 @pytest.mark.parametrize("hits", [0, 5, 7, 9, 10])
@@ -106,8 +106,8 @@ def test_with_one_clip_a_scene_the_paired_test_is_mcnemars(wins, losses):
     differences = np.array([1] * wins + [-1] * losses + [0] * 10)
     exact = stats.binomtest(wins, wins + losses).pvalue
     scenes = np.arange(len(differences))
-    assert paired_p_value(differences, scenes) == pytest.approx(exact, rel=0.1, abs=0.005)
-    assert paired_p_value(differences.repeat(30), scenes.repeat(30)) == paired_p_value(differences, scenes)
+    assert PairedTest(differences, scenes).p_value() == pytest.approx(exact, rel=0.1, abs=0.005)
+    assert PairedTest(differences.repeat(30), scenes.repeat(30)).p_value() == PairedTest(differences, scenes).p_value()
 
 
 def test_holm_on_a_case_worked_by_hand():

@@ -1,10 +1,11 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from bustle.report.results import Result, Results
 from bustle.report.tables.claims import judge
-from bustle.report.tables.grid import main_table
+from bustle.report.tables.grid import leading_tables, main_table
 from bustle.report.tables.text import TextTable
 from bustle.sweep.experiment import Claim, Experiment, select
 
@@ -80,3 +81,34 @@ def test_names_stay_text_in_markdown_and_latex():
     table = TextTable("T", ["class"], [["50%_a&b|<i>"]])
     assert r"| 50%\_a\&b\|\<i\> |" in table.markdown()
     assert r"50\%\_a\&b\textbar{}\textless{}i\textgreater{} \\" in table.latex()
+
+
+def grid_of(axis, scores):
+    cells = [
+        Result({"loss": loss, axis: str(number)}, run_with(right, 1000))
+        for loss, own in scores.items()
+        for number, right in enumerate(own)
+    ]
+    return Results(Experiment(claims=[Claim("loss", "a", "b")]), cells)
+
+
+@pytest.mark.parametrize(("axis", "name"), [("seed", "seeds"), ("data.split", "splits")])
+def test_a_claim_uses_every_repeat(axis, name):
+    lucky = grid_of(axis, {"a": [900, 700, 710], "b": [700, 710, 700]})
+    steady = grid_of(axis, {"a": [770, 765, 775], "b": [700, 705, 705]})
+    (by_luck,), (real,) = judge(lucky), judge(steady)
+    assert (by_luck.verdict, real.verdict) == ("undecided", "supported")
+    assert by_luck.gain == real.gain == pytest.approx(0.2 / 3)
+    assert by_luck.low < 0 < real.low
+    table, claims = leading_tables(steady)
+    assert table.rows == [["a", "77.0 ± 0.5"], ["b", "70.3 ± 0.3"]]
+    assert f"over 3 {name}" in table.caption
+    assert (claims.header[-1], claims.rows[0][-1]) == (name, "3")
+
+
+def test_with_seeds_and_splits_the_spread_is_that_of_each_seeds_mean():
+    scores = {("0", "1"): 60, ("0", "2"): 80, ("1", "1"): 62, ("1", "2"): 82}
+    cells = [Result({"data.split": split, "seed": seed}, run_with(right)) for (seed, split), right in scores.items()]
+    table = main_table(Results(Experiment(), cells))
+    assert table.rows == [["71.0 ± 1.4"]]
+    assert "over 2 seeds, each the mean over 2 splits" in table.caption

@@ -4,8 +4,10 @@ A few scenes can all agree by luck, so their spread alone says too little. As in
 bound is therefore taken after adding one imagined scene that speaks against it. `docs/evaluation.md` has the coverage.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -89,38 +91,84 @@ def auc_interval(scores: np.ndarray, positive: np.ndarray, scenes: np.ndarray) -
     return max(2 * low - auc, 0), 1 - (1 - high) ** 2 / (1 - auc)
 
 
-def _differences_by_scene(differences: np.ndarray, scenes: np.ndarray) -> _SceneScores:
-    wins, losses = (_by_scene(side, scenes) for side in (differences > 0, differences < 0))
-    # One method's scattered errors do not show that the other never fails a whole scene.
-    return replace(wins, scores=(1 + wins.scores - losses.scores) / 2, mixed=min(wins.mixed, losses.mixed))
+@dataclass(frozen=True)
+class PairedTest:
+    """How far one method is ahead of another that was tested on the same samples.
 
-
-def difference_interval(differences: np.ndarray, scenes: np.ndarray) -> tuple[float, float]:
-    """The 95% interval of the mean of paired differences in being right, which are -1, 0 or 1."""
-    low, high = _differences_by_scene(differences, scenes).interval()
-    return 2 * low - 1, 2 * high - 1
-
-
-def paired_p_value(differences: np.ndarray, scenes: np.ndarray) -> float:
-    """The two-sided p of no mean difference: the larger of a randomisation test's and one from the interval's bound.
-
-    Swapping two methods within scenes is exact if they are interchangeable. It is not if one gains a little in most
-    scenes and loses much in a few, which the interval allows for.
+    With several repeats of the trainings, the margin for the choice of scenes and Student's margin over the repeats
+    are added in quadrature, as in Banerjee's solution of the Behrens-Fisher problem.
     """
-    from scipy.special import betainc
 
-    found, rng = _differences_by_scene(differences, scenes), np.random.default_rng(0)
-    untied = abs(found.scores - 0.5) > _TINY  # As in McNemar's test, ties say nothing about the direction.
-    if not (share := found.weights[untied].sum()):
-        return 1.0
-    found = replace(
-        found, scores=found.scores[untied], weights=found.weights[untied] / share, heavy=found.heavy / share
-    )
-    gains = (2 * found.scores - 1) * found.weights
+    differences: np.ndarray  # In being right: -1, 0 or 1.
+    scenes: np.ndarray
+    repeats: np.ndarray | None = None  # Each difference's seed, say. All repeats weigh the same.
+    classes: np.ndarray | None = None  # Each sample's true class, to compare balanced accuracies.
+
+    @cached_property
+    def _found(self) -> _SceneScores:
+        strata = self.repeats if self.classes is None else self.classes
+        wins, losses = (_by_scene(side, self.scenes, strata) for side in (self.differences > 0, self.differences < 0))
+        # One method's scattered errors do not show that the other never fails a whole scene.
+        return replace(wins, scores=(1 + wins.scores - losses.scores) / 2, mixed=min(wins.mixed, losses.mixed))
+
+    @property
+    def gain(self) -> float:
+        return round(float((2 * self._found.scores - 1) @ self._found.weights), 12) + 0.0  # A tie is not -0.0.
+
+    @cached_property
+    def _gains(self) -> list[float]:
+        """Each repeat's."""
+        each = [] if self.repeats is None else [self.repeats == one for one in np.unique(self.repeats)]
+        classes = np.zeros_like(self.differences) if self.classes is None else self.classes
+        return [PairedTest(self.differences[own], self.scenes[own], classes=classes[own]).gain for own in each]
+
+    def _training_margin(self, alpha: float) -> float:
+        from scipy.special import stdtrit
+
+        if (count := len(self._gains)) < 2:
+            return 0.0
+        return float(-stdtrit(count - 1, alpha / 2) * np.std(self._gains, ddof=1) / np.sqrt(count))
+
+    def interval(self) -> tuple[float, float]:
+        """The gain's 95% interval."""
+        gain, margin = self.gain, self._training_margin(ALPHA)
+        below, above = (math.hypot(2 * end - 1 - gain, margin) for end in self._found.interval())
+        return max(gain - below, -1), min(gain + above, 1)
+
+    def p_value(self) -> float:
+        """The two-sided p of no gain: the larger of a randomisation test's and one from the interval's bound.
+
+        Swapping two methods within scenes is exact if they are interchangeable. It is not if one gains a little in most
+        scenes and loses much in a few, or was lucky in training, which the interval allows for.
+        """
+        from scipy.optimize import brentq
+        from scipy.special import betaincinv
+
+        found, gain = self._found if self.gain > 0 else self._found.mirrored(), abs(self.gain)
+        if not gain:
+            return 1.0
+        untied = abs(found.scores - 0.5) > _TINY  # As in McNemar's test, ties say nothing about the direction.
+        share = found.weights[untied].sum()
+        found = replace(
+            found, scores=found.scores[untied], weights=found.weights[untied] / share, heavy=found.heavy / share
+        )
+        beta = found.pessimistic_beta()
+
+        def lower_bound(alpha: float) -> float:
+            by_scene = share * (2 * betaincinv(*beta, alpha / 2) - 1)
+            return gain - math.hypot(max(gain - by_scene, 0), self._training_margin(alpha))
+
+        least = _swapping_p((2 * found.scores - 1) * found.weights)
+        if lower_bound(least) >= 0:
+            return least
+        return float(brentq(lower_bound, least, 1)) if lower_bound(1) > 0 else 1.0
+
+
+def _swapping_p(gains: np.ndarray) -> float:
+    """How often the scenes' gains add up to as much when their signs are drawn at random."""
+    rng = np.random.default_rng(0)
     swapped = ((2 * rng.integers(2, size=(_BLOCK, len(gains))) - 1) @ gains for _ in range(_DRAWS // _BLOCK))
-    as_large = sum((abs(totals) >= abs(gains.sum()) - _TINY).sum() for totals in swapped)
-    by_interval = 2 * betainc(*(found if gains.sum() > 0 else found.mirrored()).pessimistic_beta(), 0.5)
-    return float(min(max((as_large + 1) / (_DRAWS + 1), by_interval), 1))
+    return float(sum((abs(totals) >= abs(gains.sum()) - _TINY).sum() for totals in swapped) + 1) / (_DRAWS + 1)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

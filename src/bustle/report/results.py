@@ -8,6 +8,9 @@ from typing import Any
 from bustle.runs.folder import Run
 from bustle.sweep.experiment import Experiment
 
+# The axes along which a grid only repeats its trainings, so that tables and claims pool them, and their plural names.
+REPEATS = {"seed": "seeds", "split.seed": "splits", "data.split": "splits"}
+
 
 @dataclass(frozen=True)
 class Result:
@@ -62,6 +65,11 @@ class Results:
     @cached_property
     def _varied(self) -> set[str]:
         return {axis for axis in self.axes if len(self.values(axis)) > 1}
+
+    @property
+    def repeats(self) -> list[str]:
+        """The varied axes that are pooled. The spread is taken along the first, after the mean over the others."""
+        return [axis for axis in REPEATS if axis in self._varied]
 
     def name(self, cell: Result, without: Iterable[str] = ()) -> str:
         shown = [axis for axis in cell.axes if axis not in without and axis in self._varied]

@@ -13,6 +13,7 @@ from bustle.support.files import listing, subfolders
 from bustle.sweep.config import shipped
 
 FIGURE_KINDS = ("confusion", "tsne", "curves", "roc", "charts", "grid", "bars")
+CLAIM_METRICS = ("accuracy", "balanced_accuracy")
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Claim:
     axis: str
     better: str
     than: str
+    metric: str = "accuracy"  # One of CLAIM_METRICS.
 
 
 @dataclass

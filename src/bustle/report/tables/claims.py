@@ -1,12 +1,18 @@
-"""Testing a paper's claims on the cells that differ only in what each claim is about."""
+"""Testing a table's claims on the cells that differ only in what each claim is about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bustle.evaluation.statistics import ALPHA, difference_interval, holm, paired_p_value
-from bustle.report.results import Result, Results
+from bustle.evaluation.predictions import Predictions
+from bustle.evaluation.statistics import ALPHA, PairedTest, holm
+from bustle.report.results import REPEATS, Result, Results
+from bustle.report.tables.measures import heading
+from bustle.report.tables.text import TextTable
 from bustle.sweep.experiment import Claim
+
+Pair = tuple[Predictions, Predictions, str]  # The claimed side, the other, and the repeat that both belong to.
 
 
 @dataclass(frozen=True)
@@ -14,23 +20,40 @@ class Verdict:
     claim: str
     setting: str
     pairs: int
-    gain: float  # In accuracy, averaged over the pairs.
+    gain: float  # In `metric`, averaged over the pairs.
     low: float
     high: float
     p: float
     verdict: str
+    metric: str
+    repeats: int  # The seeds, or else the splits, whose spread the test allows for.
 
 
-def _differences(results: Results, cells: list[Result], claim: Claim) -> tuple[int, np.ndarray, np.ndarray] | None:
-    """How many pairs there are, and over all their test clips: the difference in being right, and the scene."""
-    differences, scenes = [], []
+def gain_text(gain: float, low: float, high: float) -> str:
+    return f"{100 * gain:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
+
+
+def p_text(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _pairs(results: Results, cells: list[Result], claim: Claim) -> list[Pair]:
+    pairs, repeated = [], [axis for axis in results.repeats if axis != claim.axis]
     for alike in results.grouped([axis for axis in results.axes if axis != claim.axis], cells).values():
         runs = {cell.axes[claim.axis]: cell.run for cell in alike}
         better, worse = runs.get(claim.better), runs.get(claim.than)
         if better and worse and better.predictions.ids == worse.predictions.ids:
-            differences.append(better.predictions.correct.astype(int) - worse.predictions.correct)
-            scenes.append(better.predictions.scenes)
-    return (len(differences), np.concatenate(differences), np.concatenate(scenes)) if differences else None
+            pairs.append((better.predictions, worse.predictions, alike[0].axes[repeated[0]] if repeated else ""))
+    return pairs
+
+
+def _pooled(pairs: Sequence[Pair], metric: str) -> PairedTest:
+    return PairedTest(
+        np.concatenate([better.correct.astype(int) - worse.correct for better, worse, _ in pairs]),
+        np.concatenate([better.scenes for better, _, _ in pairs]),
+        np.concatenate([np.full(len(better.ids), repeat) for better, _, repeat in pairs]),
+        np.concatenate([better.labels for better, _, _ in pairs]) if metric == "balanced_accuracy" else None,
+    )
 
 
 def judge(results: Results) -> list[Verdict]:
@@ -39,19 +62,43 @@ def judge(results: Results) -> list[Verdict]:
     verdicts = []
     for setting, cells in results.grouped(apart).items():
         claims = [claim for claim in results.experiment.claims if claim.axis in results.axes]
-        tested = [(claim, *found) for claim in claims if (found := _differences(results, cells, claim))]
-        adjusted = holm([paired_p_value(differences, scenes) for _, _, differences, scenes in tested])
-        for (claim, pairs, differences, scenes), p in zip(tested, adjusted, strict=True):
-            gain = float(differences.mean())
+        paired = [(claim, pairs) for claim in claims if (pairs := _pairs(results, cells, claim))]
+        tests = [_pooled(pairs, claim.metric) for claim, pairs in paired]
+        for (claim, pairs), test, p in zip(paired, tests, holm([test.p_value() for test in tests]), strict=True):
             verdicts.append(
                 Verdict(
                     f"{results.label(claim.axis, claim.better)} beats {results.label(claim.axis, claim.than)}",
                     ", ".join(setting),
-                    pairs,
-                    gain,
-                    *difference_interval(differences, scenes),
+                    len(pairs),
+                    test.gain,
+                    *test.interval(),
                     p,
-                    "undecided" if p >= ALPHA else "supported" if gain > 0 else "contradicted",
+                    "undecided" if p >= ALPHA else "supported" if test.gain > 0 else "contradicted",
+                    claim.metric,
+                    len({repeat for *_, repeat in pairs}),
                 )
             )
     return verdicts
+
+
+def claims_table(results: Results, verdicts: Sequence[Verdict]) -> TextTable | None:
+    repeats = [REPEATS[axis] for axis in results.repeats[:1] if any(v.repeats > 1 for v in verdicts)]
+    rows = [
+        [
+            ": ".join(filter(None, [v.setting, v.claim])) + f" in {heading(v.metric)}" * (v.metric != "accuracy"),
+            v.verdict,
+            gain_text(v.gain, v.low, v.high),
+            p_text(v.p),
+            str(v.pairs),
+            *[str(v.repeats)] * len(repeats),
+        ]
+        for v in verdicts
+    ]
+    caption = "A paired test by scene, with Holm's correction, at the 5% level. It allows for the choice of test scenes"
+    if repeats:
+        caption += f" and, from the spread over the {repeats[0]}, for chance in training."
+    else:
+        caption += "; for chance in training too, run several seeds."
+    header = ["claim", "verdict", "gain in points (95% interval)", "p", "pairs of cells", *repeats]
+    title = "The paper's claims" if results.experiment.paper else "Claims"
+    return TextTable(results.titled(title), header, rows, 2, caption) if rows else None

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bustle.report.results import Result, Results
+from bustle.report.results import REPEATS, Result, Results
 from bustle.report.tables.cautions import table_cautions
-from bustle.report.tables.claims import Verdict, judge
+from bustle.report.tables.claims import Verdict, claims_table, judge
 from bustle.report.tables.measures import (
     INTERVALS,
     NOT_APPLICABLE,
@@ -26,16 +26,28 @@ def _values(cells: Sequence[Result], metric: str) -> list[float]:
     return [value for cell in cells if cell.run and (value := value_of(cell.run, metric)) is not None]
 
 
-def _measured(cells: Sequence[Result], metric: str) -> str:
-    """The text for a metric of cells that differ only in their seed."""
+def over_repeats(results: Results, cells: Sequence[Result], metric: str) -> tuple[float, float | None] | None:
+    """The mean and the standard deviation of a metric, over cells that repeat one training."""
+    groups = results.grouped([axis for axis in results.repeats if len(results.grouped([axis], cells)) > 1][:1], cells)
+    means = [np.mean(values) for alike in groups.values() if (values := _values(alike, metric))]
+    return (float(np.mean(means)), float(np.std(means, ddof=1)) if len(means) > 1 else None) if means else None
+
+
+def _measured(results: Results, cells: Sequence[Result], metric: str) -> str:
+    """The text for a metric of cells that repeat one training."""
     runs, values = [cell.run for cell in cells if cell.run], _values(cells, metric)
-    if not values:
+    if not (pooled := over_repeats(results, cells, metric)):
         return NOT_APPLICABLE if runs or not cells else cells[0].status
     if len(cells) > 1 and (metric != "chance" or len(set(values)) > 1):
-        spread = figure(metric, float(np.std(values, ddof=1)) if len(values) > 1 else None)
-        short = f" ({len(values)} of {len(cells)} seeds)" if len(values) < len(cells) else ""
-        return f"{figure(metric, float(np.mean(values)))} ± {spread}{short}"
+        counted = REPEATS[results.repeats[0]] if len(results.repeats) == 1 else "runs"
+        short = f" ({len(values)} of {len(cells)} {counted})" if len(values) < len(cells) else ""
+        return f"{figure(metric, pooled[0])} ± {figure(metric, pooled[1])}{short}"
     return with_interval(next(run for run in runs if value_of(run, metric) is not None), metric)
+
+
+def repeats_caption(results: Results, axes: Sequence[str]) -> str:
+    first, *others = (f"{len(results.values(axis))} {REPEATS[axis]}" for axis in axes)
+    return f"Mean ± standard deviation over {first}{''.join(f', each the mean over {more}' for more in others)}."
 
 
 def published_text(results: Results, cells: Sequence[Result], across: list[str], metric: str) -> str:
@@ -57,7 +69,7 @@ def main_table(results: Results) -> TextTable | None:
         experiment = replace(experiment, metrics=list(dict.fromkeys([*leading_columns(*runs), *experiment.metrics])))
     across = [experiment.columns] if experiment.columns in results.axes else []
     protocols = ["protocol"] if "protocol" in results.axes else []
-    down = [axis for axis in results.axes if axis not in {*across, *protocols, "seed"}]
+    down = [axis for axis in results.axes if axis not in {*across, *protocols, *REPEATS}]
     columns = list(results.grouped([*across, *protocols]))
 
     # With published values beside each, several metrics are too wide for one row. Each then gets its own.
@@ -76,7 +88,7 @@ def main_table(results: Results) -> TextTable | None:
         for metrics in [[metric] for metric in experiment.metrics] if stacked else [experiment.metrics]:
             row = [experiment.labels.get(value, value) for value in values] + ([heading(metrics[0])] if stacked else [])
             for metric in metrics:
-                row += [_measured(by_column.get(column, []), metric) for column in columns]
+                row += [_measured(results, by_column.get(column, []), metric) for column in columns]
                 row += [published_text(results, cells, across, metric)] if experiment.paper else []
             rows.append(row)
     for name, value in experiment.cited.items():
@@ -85,8 +97,8 @@ def main_table(results: Results) -> TextTable | None:
         rows.append([*row, *["cited, not run"] * len(columns), figure(first, value)])
 
     caption = f"{units(experiment.metrics)}.".lstrip(".")
-    if "seed" in results.axes:
-        caption += " Mean ± standard deviation over seeds."
+    if pooled := [axis for axis in results.repeats if axis not in across]:
+        caption += f" {repeats_caption(results, pooled)}"
     elif any(f"{metric}_low" in run.metrics for run in runs for metric in experiment.metrics):
         caption += f" {INTERVALS}"
     caption += f" {table_cautions(runs, experiment.metrics)}"
@@ -107,31 +119,12 @@ def leakage_table(results: Results) -> TextTable | None:
     return TextTable(results.titled("Leakage"), header, rows, caption="Percentages, and a count.") if rows else None
 
 
-def claims_table(results: Results, verdicts: Sequence[Verdict]) -> TextTable | None:
-    rows = [
-        [
-            ": ".join(filter(None, [v.setting, v.claim])),
-            v.verdict,
-            f"{100 * v.gain:+.1f} ({100 * v.low:+.1f} to {100 * v.high:+.1f})",
-            f"{v.p:.3f}",
-            str(v.pairs),
-        ]
-        for v in verdicts
-    ]
-    caption = (
-        "A paired test by scene, with Holm's correction, at the 5% level. "
-        "It allows for the choice of test scenes; for chance in training too, run several seeds."
-    )
-    header = ["claim", "verdict", "gain in points (95% interval)", "p", "pairs of cells"]
-    return TextTable(results.titled("The paper's claims"), header, rows, 2, caption) if rows else None
-
-
 def sizes_table(results: Results) -> TextTable | None:
     rows = {}
     for cell, run in results.finished:
         if "input" in run.record and "cost" in run.record:
             network = run.record["cost"]
-            name = results.name(cell, without=("loss", "seed", "protocol"))
+            name = results.name(cell, without=("loss", "protocol", *REPEATS))
             shape = "×".join(map(str, run.record["input"]))
             rows[name] = [name, shape, f"{network['parameters']:,}", f"{network['gflops']:.3g}", UNKNOWN]
     if not rows or not results.experiment.model_sizes:
