@@ -175,7 +175,7 @@ def test_download_checks_the_hash_and_unpacks_only_inside_its_folder(bustle, tmp
         return Download(archive.as_uri(), hashlib.sha256(archive.read_bytes()).hexdigest())
 
     def download(source, code):
-        monkeypatch.setattr("bustle.cli.download._DATASETS", {"ucsd": source})
+        monkeypatch.setattr("bustle.cli.download._DATASETS", {"ucsd": [source]})
         return bustle("download", "ucsd", "--out", tmp_path / "data", code=code)
 
     assert "not the expected file" in download(replace(offer("a", "x"), sha256="0"), 2)

@@ -1,8 +1,6 @@
-"""Containers, Slurm jobs, old drivers and old Pythons."""
+"""Containers, Slurm jobs and old drivers."""
 
-import io
 import os
-import tarfile
 import warnings
 from types import SimpleNamespace
 
@@ -11,7 +9,6 @@ import torch
 
 from bustle.acceleration import driver
 from bustle.support import cgroups, parallel
-from bustle.support.downloads import unpack
 from bustle.support.errors import BustleError
 from bustle.training.hardware import choose_device, choose_threads, free_memory
 from bustle.training.settings import MachineSettings
@@ -133,24 +130,3 @@ def test_a_gpu_that_pytorch_cannot_use_is_reported_once(reason, said, warned_alr
     assert capsys.readouterr().err.count(reason) == said
     with pytest.raises(BustleError, match="too old" if said else r"no such device here\.$"):
         choose_device("cuda")
-
-
-def archive_of(path, name, kind=tarfile.REGTYPE):
-    entry = tarfile.TarInfo(name)
-    entry.type, entry.mode, entry.linkname, entry.size = kind, 0o4777, "..", 5 * (kind == tarfile.REGTYPE)
-    with tarfile.open(path, "w:gz") as files:
-        files.addfile(entry, io.BytesIO(b"hello"))
-    return path
-
-
-def test_unpacking_is_safe_without_tarfiles_filter(tmp_path, monkeypatch):
-    for name in ("extract", "extractall"):
-        monkeypatch.delattr(tarfile.TarFile, name)
-    unpack(archive_of(tmp_path / "good.tgz", "./a/b.txt"), tmp_path / "out")
-    assert (written := tmp_path / "out/a/b.txt").read_bytes() == b"hello"
-    assert not written.stat().st_mode & 0o4111
-    others = [("escaped", kind) for kind in (tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.FIFOTYPE)]
-    for member in [("a/../../escaped",), (str(tmp_path / "escaped"),), *others]:
-        with pytest.raises(BustleError, match="outside"):
-            unpack(archive_of(tmp_path / "bad.tgz", *member), tmp_path / "out")
-    assert not [*tmp_path.rglob("escaped")]

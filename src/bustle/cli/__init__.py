@@ -37,7 +37,7 @@ _COMMANDS = {
         "label videos by how much of the crowd leaves its course",
         "videos/ --normal calm/ --out labels.csv",
     ),
-    "download": ("get a public dataset", "ucsd --out data/"),
+    "download": ("get a public dataset", "ucf101 --out data/"),
     "bench": ("time Bustle beside its peers", "flow loader --data footage/"),
 }
 # `predict` may run for months, and would keep all that was used in that time from being pruned.

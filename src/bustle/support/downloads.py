@@ -1,21 +1,27 @@
-"""The named downloads of weights and data, each checked by hash."""
+"""The named downloads of weights and data, checked by hash wherever one is known."""
 
 import hashlib
 import shutil
-import tarfile
-import urllib.request
+import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
 from bustle.support.errors import BustleError
-from bustle.support.files import atomic, cache_root
-from bustle.support.progress import say
+from bustle.support.files import cache_root
+from bustle.support.locks import locked_folder
+from bustle.support.progress import say, size
+from bustle.support.transfer import Transfer
+
+
+def unfinished() -> Path:
+    """The folder of downloads that have begun, and of their locks."""
+    return cache_root() / "unfinished-downloads"
 
 
 @dataclass(frozen=True)
 class Download:
     url: str
-    sha256: str
+    sha256: str | None  # None only for an archive with checksums of its own, from an https address.
 
     @property
     def path(self) -> Path:
@@ -25,49 +31,54 @@ class Download:
         if (path := self.path).exists():
             self._verify(path, path)
             return path
-        say(f"Downloading {self.url}")
-        with atomic(path) as partial:
-            try:
-                with urllib.request.urlopen(self.url, timeout=30) as response, partial.open("wb") as file:
-                    shutil.copyfileobj(response, file)
-            except OSError as error:
-                raise BustleError(f"Cannot download {self.url} ({error}). Put that file at {path}.") from error
-            self._verify(partial, self.url)
+        transfer = Transfer(self.url, unfinished() / path.name)
+        try:
+            with locked_folder(transfer.partial.parent, f"{path.name}.lock"):
+                if not path.exists():  # Another process may have fetched it meanwhile.
+                    self._receive(transfer)
+        except OSError as error:
+            raise self._failure(error, transfer.received) from error
         return path
 
+    def _receive(self, transfer: Transfer) -> None:
+        say(f"Downloading {self.url}")
+        self.path.parent.mkdir(exist_ok=True)
+        transfer.run()
+        try:
+            self._verify(transfer.partial, self.url)
+        except BustleError:
+            transfer.discard()
+            raise
+        shutil.move(transfer.partial, self.path)
+        transfer.discard()
+
+    def _failure(self, error: OSError, received: int) -> BustleError:
+        advice = f"Put that file at {self.path}."
+        if isinstance(getattr(error, "reason", None), ssl.SSLCertVerificationError):
+            advice += " Or, if you trust the server's authority, name its certificates in SSL_CERT_FILE."
+        elif received:
+            advice += f" Or run the command again, to carry on after {size(received)}."
+        return BustleError(f"Cannot download {self.url} ({error}). {advice}")
+
     def _verify(self, file: Path, name: object) -> None:
+        if self.sha256 is None:
+            return
         with file.open("rb") as stream:
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
         if digest != self.sha256:
             raise BustleError(f"{name} is not the expected file: its SHA-256 should be {self.sha256}.")
 
 
-def unpack(archive: Path, folder: Path) -> None:
-    """Write a tar archive's plain files and folders under `folder`, and refuse an archive that holds anything else.
-
-    `extractall` is safe only with its `filter`, which Python has from 3.11.4. Debian 12 has 3.11.2.
-    """
-    folder = folder.resolve()
-    try:
-        with tarfile.open(archive) as members:
-            for member in members:
-                if not (path := (folder / member.name).resolve()).is_relative_to(folder):
-                    raise tarfile.TarError(f"{member.name} lies outside its folder")
-                if member.isdir():
-                    path.mkdir(parents=True, exist_ok=True)
-                elif member.isfile() and (content := members.extractfile(member)):
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    with path.open("wb") as file:
-                        shutil.copyfileobj(content, file)
-                else:
-                    raise tarfile.TarError(f"{member.name} is a link or a device, which could lead outside its folder")
-    except (tarfile.TarError, EOFError) as error:
-        raise BustleError(f"{archive} cannot be unpacked: {error}.") from error
-
-
 KINETICS_X3D_M = Download(
     "https://dl.fbaipublicfiles.com/pytorchvideo/model_zoo/kinetics/X3D_M.pyth",
     "eb9583d5f5a988a5c5f06f75760b070a5c9715794bd3b0536b78bd30595dcf67",
+)
+UCF11 = Download("https://www.crcv.ucf.edu/data/UCF11_updated_mpg.rar", None)
+UCF50 = Download("https://www.crcv.ucf.edu/data/UCF50.rar", None)
+UCF101 = Download("https://www.crcv.ucf.edu/data/UCF101/UCF101.rar", None)
+UCF101_SPLITS = Download(
+    "https://www.crcv.ucf.edu/data/UCF101/UCF101TrainTestSplits-RecognitionTask.zip",
+    "5c0d1a53b8ed364a2ac830a73f405e51bece7d98ce1254fd19ed4a36b224bd27",  # As TensorFlow Datasets records it.
 )
 UCSD = Download(
     "http://www.svcl.ucsd.edu/projects/anomaly/UCSD_Anomaly_Dataset.tar.gz",
