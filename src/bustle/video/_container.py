@@ -54,7 +54,7 @@ def open_file(path: Path, formats: str = VIDEO_FORMATS) -> Iterator[tuple[InputC
     try:
         if path.stat().st_size == 0:
             raise UnreadableVideo(path, "the file is empty")
-        container = av.open(f"file:{path}", container_options=options, metadata_errors="replace")
+        container = av.open(f"file:{path}", container_options=options)
     except OSError as error:
         raise UnreadableVideo(path, str(error.strerror).lower()) from error
     except av.FFmpegError as error:

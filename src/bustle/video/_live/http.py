@@ -132,7 +132,7 @@ class HttpOpener(Opener):
             extra = {"format": "mpjpeg"}
         if extra.get("format") == "mpjpeg" or body.head.startswith((_JPEG, _ANNEX_B)):
             options["fpsprobesize"] = "0"  # These are timed as they arrive, so none may be held back.
-        container = av.open(playlist or body, "r", container_options=options, metadata_errors="replace", **extra)
+        container = av.open(playlist or body, "r", container_options=options, **extra)
         length, has_ranges = headers.get("Content-Length", ""), headers.get("Accept-Ranges") == "bytes"
         is_sized = not extra and length.isdigit() and (has_ranges or int(length) < _ENDLESS)
         if is_sized or (container.duration and not self._is_fragmented()):

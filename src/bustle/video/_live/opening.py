@@ -47,7 +47,7 @@ class Opener:
 class RtspOpener(Opener):
     def _open(self, **options: str) -> InputContainer:
         options |= OPTIONS | {"rtsp_transport": "tcp", "tls_verify": "1"}
-        return av.open(self._address, container_options=options, timeout=self._timeout, metadata_errors="replace")
+        return av.open(self._address, container_options=options, timeout=self._timeout)
 
     def open(self) -> InputContainer:
         if not self._address.startswith("rtsps:"):
