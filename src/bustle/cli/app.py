@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from contextvars import ContextVar
@@ -60,6 +60,16 @@ def called_by_hydra(context: HydraContext | None = None) -> Iterator[Command]:
         command.error = error
 
 
+@contextmanager
+def _unchecked_help() -> Iterator[None]:
+    """Python 3.14's argparse refuses a help text that is no string, and Hydra has one until 1.4."""
+    ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        del ArgumentParser._check_help  # type: ignore[attr-defined]
+
+
 def _call(app: App, request: Request, words: Sequence[str]) -> None:
     """Hydra reads `sys.argv`, and configures logging and its own singletons for the rest of the process."""
     argv, root = sys.argv, logging.getLogger()
@@ -72,6 +82,7 @@ def _call(app: App, request: Request, words: Sequence[str]) -> None:
         with (
             own_hydra(request.configs.folders),
             keeping_hydra_config(),
+            _unchecked_help(),
             env_override(environment),
             where_hydra_can_compose(),
             request.configs.explaining([]),
