@@ -2,6 +2,7 @@ title: "Table 1: confusion matrix on UCF11"
 paper: The 3DCNN. Vrskova et al., Applied Sciences, 2022.
 datasets: [ucf11]
 overrides: [model=cnn3d, split.test=0.2, split.val=0.1]
+layers: "Figure 6: the layers"
 
 published:
   - {where: {data: ucf11}, accuracy: 0.852}

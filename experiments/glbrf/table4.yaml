@@ -17,4 +17,5 @@ notes:
 figures:
   - {title: "Figure 14: accuracy by epoch", kind: curves, value: accuracy, where: {people.together: ["false"]}}
   - {title: "Figure 14: loss by epoch", kind: curves, value: loss, where: {people.together: ["false"]}}
+  - {title: "Figure 15: recognition without grouping", kind: frames, draw: answers, where: {people.together: ["false"]}}
   - {title: "Figure 16: with and without grouping", kind: bars, metrics: [train_accuracy, accuracy, train_loss, test_loss]}

@@ -104,7 +104,7 @@ def run_grid(
         stamp = key_of(__version__, asdict(experiment), results.notes, written)
         changed = stamp != earlier.get("stamp")
         with quiet_libraries():
-            publish_grid(out, results, page=changed or not (out / PAGE).exists())
+            publish_grid(out, results, page=changed or not (out / PAGE).exists(), configs=sweep.hydra.configs)
             _log(Table(out, record["group"], results), sweep.cells, changed=changed)
         write_json(out / TABLE_RECORD, record | {"stamp": stamp} | describe(results, out))
     return not any(outcome.error for outcome in outcomes)

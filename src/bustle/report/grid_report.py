@@ -10,10 +10,12 @@ from bustle.report.results import Results
 from bustle.report.run_report import TERMINAL_ROWS, renew_foreign_page
 from bustle.report.tables import grid as tables
 from bustle.report.tables.claims import judge
+from bustle.report.tables.layers import layer_tables
 from bustle.report.tables.measures import UNKNOWN
 from bustle.report.tables.run import own_tables
 from bustle.report.tables.text import one_line
 from bustle.support.sheets import write_rows
+from bustle.sweep.config import Configs
 
 TABLE_FILES = (*REPORT_FILES, "claims.csv")
 
@@ -30,7 +32,7 @@ def _write_csv(path: Path, results: Results) -> None:
     write_rows(path, list(columns), rows)
 
 
-def publish_grid(folder: Path, results: Results, *, page: bool) -> None:
+def publish_grid(folder: Path, results: Results, *, page: bool, configs: Configs | None = None) -> None:
     """Write the files and show the table. Without `page`, the page and the figures are known to be up to date."""
     for _, run in results.finished:
         renew_foreign_page(run)
@@ -43,8 +45,8 @@ def publish_grid(folder: Path, results: Results, *, page: bool) -> None:
         experiment.title,
         experiment.paper,
         results,
-        [*leading, *filter(None, [tables.sizes_table(results)])],
-        plots_of(results, experiment.figures) if page else [],
+        [*leading, *filter(None, [tables.sizes_table(results)]), *layer_tables(results, configs or Configs(None))],
+        plots_of(results, experiment.figures, configs) if page else [],
         list(filter(None, [tables.leakage_table(results), tables.skipped_table(results)])),
     )
 

@@ -8,12 +8,13 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from bustle.support.errors import BustleError, unknown
+from bustle.support.errors import BustleError, require_at_least, require_choice, unknown
 from bustle.support.files import listing, subfolders
 from bustle.sweep.config import shipped
 
-FIGURE_KINDS = ("confusion", "tsne", "curves", "roc", "charts", "grid", "bars")
 CLAIM_METRICS = ("accuracy", "balanced_accuracy")
+FIGURE_KINDS = ("confusion", "tsne", "curves", "roc", "charts", "grid", "bars", "frames")
+DRAWN_ON_FRAMES = ("labels", "answers", "people", "groups", "votes")
 
 
 @dataclass
@@ -34,10 +35,14 @@ class Figure:
     metrics: list[str] = field(default_factory=list)  # What bars show. A grid shows the first, or accuracy.
     value: str = "loss"  # What curves show: loss, bce or accuracy.
     file: str = ""  # For charts: the file under each run's tables/ whose charts to draw. Empty for all.
+    draw: str = "labels"  # What frames show: one of DRAWN_ON_FRAMES.
+    count: int = 2  # Of frames, for each class.
 
     def __post_init__(self) -> None:
         if self.kind not in FIGURE_KINDS:
             raise unknown("kind of figure", self.kind, FIGURE_KINDS)
+        require_choice("draw", self.draw, DRAWN_ON_FRAMES)
+        require_at_least("count", self.count, 1)
 
 
 @dataclass
@@ -54,6 +59,7 @@ class Experiment:
     cited: dict[str, float] = field(default_factory=dict)  # From other work, in the first of the metrics.
     published_confusion: dict[str, list[int]] = field(default_factory=dict)
     model_sizes: str = ""  # If given, the title of a table of the networks' sizes.
+    layers: str = ""  # If given, the title of a table of each network's layers.
     claims: list[Claim] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)  # Files under each run's tables/ to show.

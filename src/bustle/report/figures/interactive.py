@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from bustle.report.figures.drawing import plotly_picture
 from bustle.report.figures.plot import LEVEL, MATRIX_COLOURS, MOST_LABELLED, SHADE, Matrix, Panel, Series
 
 Spec = dict[str, Any]
@@ -72,6 +73,8 @@ def _shapes(panel: Panel) -> list[Spec]:
 
 
 def plotly_spec(panel: Panel, *, narrow: bool = False) -> Spec:
+    if panel.image is not None:
+        return plotly_picture(panel.image)
     x, y = (
         {"title": {"text": _text(title), "standoff": 8}, "automargin": True, "zeroline": False, "gridcolor": "#edf0f4"}
         for title in (panel.x_title, panel.y_title)

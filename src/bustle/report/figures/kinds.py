@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bustle.report.figures.charts import chart_plots
+from bustle.report.figures.frames import frame_plots
 from bustle.report.figures.plot import Matrix, Panel, Plot, Series
 from bustle.report.figures.roc import mean_curve, roc_curves
 from bustle.report.results import Results
 from bustle.report.tables.measures import figure as text
 from bustle.report.tables.measures import heading, is_fraction, samples, scaled
 from bustle.runs.folder import Run
+from bustle.sweep.config import Configs
 from bustle.sweep.experiment import Figure
 
 CONFUSION = Figure("Confusion matrix", "confusion")
@@ -140,12 +142,14 @@ _KINDS: dict[str, Callable[[Results, Figure], Drawn]] = {
 }
 
 
-def plots_of(results: Results, figures: Sequence[Figure]) -> list[Plot]:
+def plots_of(results: Results, figures: Sequence[Figure], configs: Configs | None = None) -> list[Plot]:
     """A figure is left out if no finished run has what it shows."""
     plots = []
     for figure in figures:
         if figure.kind == "charts":
             plots += chart_plots(results, figure)
+        elif figure.kind == "frames":
+            plots += frame_plots(results, figure, configs or Configs(None))
         elif (drawn := _KINDS[figure.kind](results, figure))[0]:
             plots.append(Plot(figure.title, figure.kind, *drawn))
     return plots

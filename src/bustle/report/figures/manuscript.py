@@ -109,6 +109,8 @@ def _figure(plot: Plot, stamp: str) -> Figure:
     names = [name[:24] for panel in panels if panel.matrix for name in panel.matrix.classes]
     names += [str(series.x[0]) for series in first.series if series.style == "row"]
     left, legend = (0.4 if names else 0.7) + _room_for(names), plot.legend[:_MOST_IN_LEGEND]
+    if plot.kind == "frames":
+        width, height, gap, left = 2.3, 1.5, 0.35, 0.1
     legend = legend if len(plot.legend) <= _MOST_IN_LEGEND else []
     right = 0.2 + (0.6 + _room_for([series.name for series in legend]) if legend else 0)
     rows = math.ceil(len(panels) / columns)

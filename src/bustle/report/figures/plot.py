@@ -57,7 +57,7 @@ class Panel:
     shaded: Sequence[tuple[float, float]] = ()
     diagonal: bool = False
     matrix: Matrix | None = None
-    image: np.ndarray | None = None  # For a manuscript only. The page has its own way with pictures.
+    image: np.ndarray | None = None  # uint8 RGB
     run: Run | None = None  # Whose samples the cells or points stand for.
 
     @property
@@ -97,4 +97,6 @@ class Plot:
         longest = max((len(series.x) for panel in self.panels for series in panel.series), default=0)
         if classes > MOST_LABELLED or len(self.panels) == 1 or self.kind == "mistakes":
             return 1
+        if self.kind == "frames" and len(self.panels) > 9:
+            return 5
         return 2 if len(self.panels) in {2, 4} or classes > 11 or (self.kind == "charts" and longest > 99) else 3

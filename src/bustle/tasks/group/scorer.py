@@ -1,7 +1,7 @@
 """Labelling each group in a stream of frames."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,11 +9,14 @@ import numpy as np
 import torch
 
 from bustle.data.datasets import windows_in
+from bustle.evaluation.marks import MarkedFrame
 from bustle.evaluation.scoring import LabelScore, ScoredInterval, ScoringOptions
 from bustle.people.detector import Detector
 from bustle.people.spans import Span, spans
+from bustle.support.errors import BustleError
 from bustle.support.parallel import thread_map
 from bustle.tasks.ensemble import Ensemble
+from bustle.tasks.group import marks
 from bustle.tasks.group.model_spec import GroupModelSpec, windows
 from bustle.training.classifier import Classifier
 
@@ -74,13 +77,32 @@ class GroupScorer(Ensemble):
             return {"rgb": self.model_spec.features(window, box_xywh, self.encoder)}
         return windows_in(window, self.model_spec.clip, self.modalities)
 
-    def label(self, span: Span) -> dict[int, GroupLabel]:
-        voters, labels = len(span.steps) if self.model_spec.clip.frames == 1 else 1, {}
+    def _window_scores(self, span: Span) -> dict[int, np.ndarray]:
+        """Each group's (windows, classes)."""
+        scores = {}
         for name, own in windows(span, self.model_spec.clip).items():
             each = [self.inputs(window, span.box_xywh(name)) for window in own]
             batches = {m: torch.from_numpy(np.stack([one[m] for one in each])) for m in self.modalities}
-            labels[name] = vote(self.scores(batches), self.bystander, voters)
-        return labels
+            scores[name] = self.scores(batches)
+        return scores
+
+    def label(self, span: Span) -> dict[int, GroupLabel]:
+        voters = len(span.steps) if self.model_spec.clip.frames == 1 else 1
+        return {name: vote(own, self.bystander, voters) for name, own in self._window_scores(span).items()}
+
+    def marked(self, frames: Sequence["Frame"], options: ScoringOptions, step: str) -> list[MarkedFrame]:
+        """The middle span of those frames, with its "people", its "groups" or its frames' "votes"."""
+        rules, form = self.model_spec.people.rules, self.model_spec.clip
+        rules = replace(rules, together=rules.together and step != "people")
+        found = list(spans(frames, lambda frame: self.detector(frame, options.path or Path()), rules, form.fps))
+        span = found[len(found) // 2]
+        if step != "votes":
+            return marks.boxes(span, together=rules.together)
+        if form.frames > 1:
+            raise BustleError("This model sees a span whole, so its frames cast no votes.")
+        scores = self._window_scores(span)
+        labels = {name: vote(own, self.bystander, len(span.steps)).label for name, own in scores.items()}
+        return marks.votes(span, {n: own.argmax(1) for n, own in scores.items()}, labels, self.classes, self.bystander)
 
     def _interval(self, span: Span) -> ScoredInterval:
         labels = self.label(span)

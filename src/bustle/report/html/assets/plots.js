@@ -46,6 +46,7 @@ function commonestConfusions(content, run) {
 }
 
 function heightOf(content, plot, panel) {
+  if (plot.kind === "frames") return Math.round(660 / Math.max(plot.columns, 2));
   if (plot.kind === "bars") return 40 + 34 * panel.data.length;
   if (plot.kind === "confusion") {
     const classes = content.runs[panel.run].classes.length;
