@@ -55,7 +55,7 @@ class Rtsp:
         with suppress(av.FFmpegError), av.open(self.address, "w", "rtsp", options={"rtsp_transport": "tcp"}) as out:
             options = {"g": str(self._fps), "tune": "zerolatency", "preset": "ultrafast", "qp": "16"}
             stream, began = out.add_stream("libx264", rate=self._fps, options=options), time.monotonic()
-            stream.height, stream.width = self._picture(0).shape[:2]
+            stream.cctx.height, stream.cctx.width = self._picture(0).shape[:2]
             for index in itertools.takewhile(lambda _: self._server.poll() is None, itertools.count()):
                 time.sleep(max(began + index / self._fps - time.monotonic(), 0))
                 frame = av.VideoFrame.from_ndarray(self._picture(index), format="rgb24")

@@ -54,7 +54,7 @@ def huge_video(path):
     Image.new("1", (10_000, 10_000)).save(picture := path.with_name("picture.png"))
     with av.open(str(path), "w") as container:
         stream = container.add_stream("png", rate=25)
-        stream.width, stream.height, stream.pix_fmt = 16, 16, "monob"  # The header lies.
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = 16, 16, "monob"  # The header lies.
         packet = av.Packet(picture.read_bytes())
         packet.stream, packet.pts, packet.dts = stream, 0, 0
         container.mux(packet)

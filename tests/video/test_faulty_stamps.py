@@ -28,7 +28,11 @@ def stamped(path, stamps=TRUE, *, b_frames=0, strays=None, sound=False, codec="l
     with av.open(str(path), "w", format=form) as container:
         options = {"g": "30", "bf": str(b_frames), "b_strategy": "0", "x265-params": "log-level=none"}
         stream = container.add_stream(codec, rate=rate, options=options)
-        stream.width, stream.height, stream.pix_fmt = 96, 64, "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = (
+            96,
+            64,
+            "yuvj420p" if codec == "mjpeg" else "yuv420p",
+        )
         stream.codec_context.time_base = TICK
         if sound:
             audio = container.add_stream("aac", rate=48000, layout="mono")

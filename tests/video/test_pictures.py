@@ -17,7 +17,11 @@ BARS = np.uint8(COLOURS).repeat(16, 0)[None].repeat(32, 0)
 def encoded(path, pictures, codec="libx264", options=None, **tags):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=25, options={"crf": "4", "g": "30"} | (options or {}))
-        stream.width, stream.height, stream.pix_fmt = pictures[0].width, pictures[0].height, pictures[0].format.name
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = (
+            pictures[0].width,
+            pictures[0].height,
+            pictures[0].format.name,
+        )
         for name, value in tags.items():
             setattr(stream.codec_context, name, value)
         for index, picture in enumerate(pictures):

@@ -19,7 +19,7 @@ from bustle.support.errors import UnreadableVideo
 def encode(path, frames, codec="libx264", pix_fmt="yuv420p", stamps=None, prepare=None, options=None):
     with av.open(str(path), "w", options=options or {}) as container:
         stream = container.add_stream(codec, rate=25)
-        (stream.height, stream.width), stream.pix_fmt = frames[0].shape[:2], pix_fmt
+        (stream.cctx.height, stream.cctx.width), stream.cctx.pix_fmt = frames[0].shape[:2], pix_fmt
         if prepare:
             prepare(container, stream)
         for index, frame in enumerate(frames):
@@ -142,10 +142,10 @@ def test_of_several_streams_the_one_that_a_player_shows_is_read(tmp_path):
     with av.open(str(path := tmp_path / "a.mp4"), "w") as container:
         streams = [container.add_stream(codec, rate=25) for codec in ("mjpeg", "libx264", "libx264")]
         for stream, side, shown in zip(streams, (64, 16, 32), ("attached_pic", "comment", "default"), strict=True):
-            stream.width, stream.height, stream.disposition = side, side, av.stream.Disposition[shown].value
-        streams[0].pix_fmt = "yuvj420p"
+            stream.cctx.width, stream.cctx.height, stream.disposition = side, side, av.stream.Disposition[shown].value
+        streams[0].cctx.pix_fmt = "yuvj420p"
         for stream, count in zip(streams, (1, 5, 5), strict=True):
-            for frame in numbered(count, stream.height, stream.width):
+            for frame in numbered(count, stream.cctx.height, stream.cctx.width):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
             container.mux(stream.encode())
     assert video.read(path).shape == (5, 32, 32, 3)
@@ -156,7 +156,7 @@ def _audio(path, cover=False):
         stream = container.add_stream("aac", rate=8000, layout="mono")
         if cover:
             art = container.add_stream("mjpeg")
-            art.width, art.height, art.pix_fmt = 48, 32, "yuvj420p"
+            art.cctx.width, art.cctx.height, art.cctx.pix_fmt = 48, 32, "yuvj420p"
             art.disposition = av.stream.Disposition.attached_pic.value
             container.mux([*art.encode(av.VideoFrame.from_ndarray(numbered(1)[0], format="rgb24")), *art.encode()])
         sound = av.AudioFrame.from_ndarray(np.zeros((1, 2048), np.float32), format="fltp", layout="mono")

@@ -10,7 +10,11 @@ from bustle.support.addresses import without_secrets
 def long_video(path, codec="libx264", count=420, lose=None, stamps=None):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=25, options={"g": "30", "bf": "0" if lose else "2"})
-        stream.width, stream.height, stream.pix_fmt = 48, 32, "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = (
+            48,
+            32,
+            "yuvj420p" if codec == "mjpeg" else "yuv420p",
+        )
         packets, image = [], texture(0, 32, 500)
         for index in range(count):
             frame = av.VideoFrame.from_ndarray(image[:, index : index + 48].copy(), format="rgb24")

@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import importlib
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -97,12 +98,19 @@ def _run(words: Sequence[str]) -> bool:
         return _module(name).main(arguments)
 
 
+def _skip_last_collection() -> None:
+    gc.freeze()
+    # Triton's bindings would now list all their types as leaked.
+    sys.stderr.flush()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 def main(words: Sequence[str] | None = None) -> int:
     """Exits with 0 on success, 1 if a cell or a check failed, and 2 on bad input."""
     if words is None:
         # Walking all of PyTorch's objects, as they are imported and again at exit, takes a quarter of start-up.
         gc.set_threshold(*gc.get_threshold()[:2], 1000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
     try:
         return 0 if _run(sys.argv[1:] if words is None else words) else 1
     except (BustleError, OSError) as error:

@@ -1,6 +1,7 @@
 """Opening a file safely, and turning its packets into numbered, timed frames."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,9 @@ from bustle.video._clock import FASTEST, timed
 from bustle.video._frame import Frame, shown_shape
 from bustle.video._lookahead import Lookahead
 from bustle.video._shown import deinterlaced, with_colours
+
+# Options that guard against one format or protocol are given before it is known which a source has.
+warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=r"bustle\.video\.")
 
 MAX_PIXELS = 8192 * 8192
 REORDERED = 16  # Frames. B-frames lie at most so far from their turn.
@@ -40,11 +44,11 @@ def video_stream(container: InputContainer, name: Path | str) -> VideoStream:
         raise UnreadableVideo(name, "the file has no video stream")
     best = container.streams.best("video")  # Of several, the one that a player would show.
     stream = next((stream for stream in streams if stream is best), streams[0])
-    if stream.codec_context is None:
+    if stream.cctx is None:
         raise UnreadableVideo(name, "there is no decoder for its video format")
-    _require_size(name, stream.height, stream.width)
+    _require_size(name, stream.cctx.height, stream.cctx.width)
     # Callers decode many files at once, and decoder threads hang forked workers.
-    stream.codec_context.thread_count = 1
+    stream.cctx.thread_count = 1
     return stream
 
 

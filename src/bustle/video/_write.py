@@ -58,16 +58,15 @@ def write(
             rate=Fraction(fps).limit_denominator(1001),
             options={"crf": str(crf)} | (QUICK if quick else _CAREFUL),
         )
-        stream.height, stream.width, stream.pix_fmt = first.height, first.width, "yuv420p"
+        codec = stream.cctx
+        codec.height, codec.width, codec.pix_fmt = first.height, first.width, "yuv420p"
         # Always named, or players would take a large picture for BT.709.
-        stream.codec_context.colorspace = (
-            first.colorspace if first.colorspace == Colorspace.ITU709 else Colorspace.ITU601
-        )
+        codec.colorspace = first.colorspace if first.colorspace == Colorspace.ITU709 else Colorspace.ITU601
         # A fixed number gives the same bytes on any number of cores.
-        stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", 4 if quick else 1
+        codec.thread_type, codec.thread_count = "FRAME", 4 if quick else 1
         queued: Iterable[av.VideoFrame] = itertools.chain([first], pictures)
         if times is not None:
-            stream.codec_context.time_base, queued = _TICK, _stamped(queued, times)
+            codec.time_base, queued = _TICK, _stamped(queued, times)
         for picture in itertools.chain(queued, [None]):
             for packet in stream.encode(picture):
                 if times is not None:

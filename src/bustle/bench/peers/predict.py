@@ -110,11 +110,11 @@ def plain_predict(
         with ExitStack() as files:
             source = files.enter_context(av.open(path))
             (stream := source.streams.video[0]).thread_type = "AUTO"
-            fps, shape = float(stream.guessed_rate or 0), (stream.height, stream.width)
+            fps, shape = float(stream.guessed_rate or 0), (stream.cctx.height, stream.cctx.width)
             if annotated:
                 copy = files.enter_context(av.open(annotated, "w"))
                 out = copy.add_stream("libx264", stream.guessed_rate, options=QUICK | {"crf": str(ANNOTATED_CRF)})
-                out.height, out.width, out.thread_type = *shape, "FRAME"
+                out.cctx.height, out.cctx.width, out.thread_type = *shape, "FRAME"
                 files.callback(lambda: copy.mux(out.encode()))
             for index, picture in enumerate(source.decode(stream)):
                 yield (frame := Frame(index, index / fps, 1 / fps, shape, picture))
