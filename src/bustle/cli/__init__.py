@@ -19,7 +19,7 @@ from bustle.support.errors import BustleError, unknown
 
 # Each is a module here, with `add_arguments` and `main`. name: (summary, example)
 _COMMANDS = {
-    "reproduce": ("run a paper's table, a paper, or `all`; bare, list them", "aim/table2 --data crowd11/"),
+    "reproduce": ("run a paper's table or your own, a paper, or `all`; bare, list them", "aim/table2 --data crowd11/"),
     "train": ("train and test a model, or with -m a grid of them", "--data footage/ folds=5"),
     "check": ("show classes, lengths, bad files, duplicates and leakage", "footage/"),
     "prepare": ("fill the cache ahead of training", "--data footage/ model=aim modality=two_stream"),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from bustle.report.loggers import write_logs
 from bustle.report.results import Result, Results
 from bustle.report.run_report import PUBLISHER, run_notes
 from bustle.report.table_folder import TABLE_RECORD, Table, describe
+from bustle.report.tables.unanswered import unanswered
 from bustle.report.wandb import content
 from bustle.report.wandb.tracking import WANDB, Destination, is_logged, track
 from bustle.runs.folder import RECORD, Run
@@ -97,8 +98,10 @@ def run_grid(
                 noted[note].append(cell)
             differences += differs
         found = [which_cells(own, sweep.cells) + note for note, own in noted.items()]
-        found += [f"Unlike the paper: {'; '.join(dict.fromkeys(differences))}."] if differences else []
+        model = "the paper" if experiment.paper else "the table's file"
+        found += [f"Unlike {model}: {'; '.join(dict.fromkeys(differences))}."] if differences else []
         results = Results(experiment, [*cells, *absent], list(dict.fromkeys([*found, *notes, *experiment.notes])))
+        results = replace(results, notes=[*results.notes, *unanswered(results)])
 
         written = [(o.cell.name, o.error or (o.folder / RECORD).stat().st_mtime_ns) for o in outcomes]
         stamp = key_of(__version__, asdict(experiment), results.notes, written)

@@ -1,7 +1,9 @@
-"""`bustle reproduce`: a paper's table, all of a paper's, or all."""
+"""`bustle reproduce`: a paper's table or the user's own, all of a paper's, or all."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from bustle.cli.app import Command, only_shows, run_app, show
@@ -17,29 +19,38 @@ from bustle.runs.folder import Run
 from bustle.runs.store import DEBUG
 from bustle.support.errors import BustleError
 from bustle.support.progress import say
-from bustle.sweep.experiment import Experiment, select, where_to_get
+from bustle.sweep.config import Configs
+from bustle.sweep.experiment import Experiment, catalogue, is_users_own, select, where_to_get
 from bustle.sweep.folders import chosen_folder, seen_by_hydra
 from bustle.sweep.grid import Cell, combinations
 from bustle.sweep.runner import Sweep
-from bustle.sweep.sources import USERS_OWN, Source
+from bustle.sweep.sources import SIMULATED, USERS_OWN, Source
+from bustle.sweep.table_cells import cells_of, narrowed, overruled
+from bustle.sweep.table_checks import blaming, check
+from bustle.sweep.table_file import at
 
 _NO_DEPARTURE = {"scale", "protocol", "seed", "split.seed", "machine", "wandb", "logger"}
 
 
 def _sources(request: Request, experiment: Experiment, *, asked_by_name: bool) -> list[Source]:
     """The paper's datasets if the user has any. Else what the user has, unless it belongs to another paper."""
-    if request.named_layouts() or not request.paths:
+    if request.named_layouts() or not experiment.datasets:
         return request.sources()
-    own = [source for layout in experiment.datasets for source in request.finder.find(layout)]
+    usable = [layout for layout in experiment.datasets if (layout in SIMULATED) != bool(request.paths)]
+    own = [source for layout in usable for source in request.finder.find(layout)]
+    if not request.paths:
+        return own or request.sources()
     return own or [source for source in request.sources() if asked_by_name or source.layout in USERS_OWN]
 
 
 def _departures(request: Request, experiment: Experiment, cell: Cell, run: Run) -> list[str]:
     found = []
-    if cell.source.layout not in experiment.datasets:
+    if experiment.datasets and cell.source.layout not in experiment.datasets:
         found.append(f"the data is {cell.source.name}, not {' or '.join(experiment.datasets)}")
     elif not run.record["whole_dataset"]:
         found.append(f"only part of {cell.source.name} is here")
+    if not experiment.paper:
+        return found
     if cell.recipe.scale != "paper" and not cell.recipe.encoder:  # Frozen encoders are the same at every scale.
         found.append(f"scale={cell.recipe.scale} shrinks the networks, the clips and the schedule")
     if cell.recipe.protocol != "paper":
@@ -56,13 +67,6 @@ def _missing_note(layouts: list[str]) -> str:
     return " ".join(f"Not run on {layout}, which --data does not hold. {where_to_get(layout)}" for layout in layouts)
 
 
-def _cells(request: Request, experiment: Experiment, sources: list[Source]) -> list[Cell]:
-    defaults = {"protocol": ["paper"]} | request.configs.parse(experiment.overrides) | experiment.grid
-    if across := experiment.columns:
-        defaults[across] = [*defaults[across], *request.configs.added_options(across)]
-    return request.cells(sources, defaults, [*experiment.grid, *(["data"] if _by_dataset(experiment) else [])])
-
-
 def _is_debugging(request: Request) -> bool:
     """Whether the user's overrides make debug runs of the cells."""
     groups = ("debug", "trainer", "experiment")
@@ -71,21 +75,12 @@ def _is_debugging(request: Request) -> bool:
     return any(request.configs.recipe(words).debug for words in overrides)
 
 
-def _by_dataset(experiment: Experiment) -> bool:
-    return len(experiment.datasets) > 1 or bool(experiment.cited)
-
-
-def _run_table(
-    request: Request, name: str, experiment: Experiment, sources: list[Source], place: dict[str, Any]
-) -> bool:
+def _run_table(request: Request, name: str, experiment: Experiment, cells: list[Cell], place: dict[str, Any]) -> bool:
     """Runs one table as a Hydra multirun. `place` says where its results go, and what becomes of those there."""
     request.hydra.folder = seen_by_hydra(request.hydra, place["out"])
-    sweep, several = (
-        Sweep(request.configs, _cells(request, experiment, sources), request.hydra),
-        _by_dataset(experiment),
-    )
-    missing = [layout for layout in experiment.datasets if several and layout not in {s.layout for s in sources}]
-    pattern = [cell.axes for cell in sweep.cells if cell.source.name == sources[0].name]
+    sweep, here = Sweep(request.configs, cells, request.hydra), {cell.source.layout for cell in cells}
+    missing = [layout for layout in experiment.datasets if experiment.by_dataset and layout not in here]
+    pattern = [cell.axes for cell in cells if cell.source.name == cells[0].source.name]
     tabulate = partial(
         run_grid,
         name,
@@ -93,7 +88,7 @@ def _run_table(
         **place,
         departures=partial(_departures, request, experiment),
         absent=[Result({**axes, "data": layout}, None, "not run", layout) for layout in missing for axes in pattern],
-        notes=[_missing_note([layout]) for layout in missing],
+        notes=[*(_missing_note([layout]) for layout in missing), *overruled(request, experiment)],
     )
     return run_app(train, Command(request, sweep, tabulate=tabulate, **place))
 
@@ -107,24 +102,49 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_hydra_flags(parser)
 
 
+def _list_tables(config_dir: Path | None) -> None:
+    tables = select("all", Configs(config_dir).config_dir)
+    rows = [[name, table.title, ", ".join(table.datasets)] for name, table in tables.items()]
+    caption = "Run one with `bustle reproduce aim/table2`, a paper with `bustle reproduce cnn3d`, or `all`."
+    TextTable("Tables", ["name", "what it shows", "its data"], rows, 3, caption).show()
+
+
+def _chosen_tables(arguments: Namespace) -> dict[str, Experiment]:
+    """The tables that the command names. An override that chooses among one table's variants is used up."""
+    configs = Configs(arguments.config_dir)
+    tables, files = select(arguments.table, configs.config_dir), catalogue(configs.config_dir)
+    for name in (name for name in tables if is_users_own(files[name])):
+        with at(files[name]):
+            check(tables[name], configs)
+    if arguments.table in tables:
+        tables[arguments.table], arguments.overrides = narrowed(tables[arguments.table], arguments.overrides)
+    return tables
+
+
 def main(arguments: Namespace) -> bool:
     if arguments.table is None:
-        rows = [[name, table.title, ", ".join(table.datasets)] for name, table in select("all").items()]
-        caption = "Run one with `bustle reproduce aim/table2`, a paper with `bustle reproduce cnn3d`, or `all`."
-        TextTable("Tables", ["name", "what it shows", "the paper's data"], rows, 3, caption).show()
+        _list_tables(arguments.config_dir)
         return True
-    tables, request = select(arguments.table), app_request(arguments, multirun=True)
+    tables = _chosen_tables(arguments)
+    request, files = app_request(arguments, multirun=True), catalogue(arguments.config_dir)
     if request.hydra.searches:
-        raise BustleError("A paper's table is a grid. To search, use `bustle train -m hydra/sweeper=optuna`.")
-    one, first = arguments.table in tables, next(iter(tables.values()))
+        raise BustleError("A table is a grid. To search, use `bustle train -m hydra/sweeper=optuna`.")
+    one, first = arguments.table in tables, next(iter(tables))
+
+    def blamed(name: str) -> AbstractContextManager[None]:
+        return blaming(files[name], tables[name], request.choices) if is_users_own(files[name]) else nullcontext()
+
+    def cells(name: str, sources: list[Source]) -> list[Cell]:
+        return cells_of(request, tables[name], sources, users_own=is_users_own(files[name]))
 
     def first_cells() -> list[Cell]:
-        return _cells(request, first, _sources(request, first, asked_by_name=True))
+        with blamed(first):
+            return cells(first, _sources(request, tables[first], asked_by_name=True))
 
     chosen = chosen_folder(request.hydra, arguments.out, lambda: first_cells()[0])
     if only_shows(arguments):
         if not one:
-            raise BustleError(f"--cfg and --info take one table, such as {next(iter(tables))}.")
+            raise BustleError(f"--cfg and --info take one table, such as {first}.")
         return show(train, request, arguments, first_cells(), chosen)
     root, how = chosen or request.home(), {"fresh": arguments.fresh, "dry_run": arguments.dry_run}
     if _is_debugging(request):
@@ -140,7 +160,8 @@ def main(arguments: Namespace) -> bool:
             continue
         say(f"{name}: {experiment.title}")
         try:
-            done = _run_table(request, name, experiment, sources, {"out": out, "shared": root, **how})
+            with blamed(name):
+                done = _run_table(request, name, experiment, cells(name, sources), {"out": out, "shared": root, **how})
         except BustleError as error:
             if one:
                 raise

@@ -66,8 +66,8 @@ def _by_scene(values: np.ndarray, scenes: np.ndarray, classes: np.ndarray | None
     weights, typical = shares.mean(1), (shares**2).sum(0)
     # Neither a light scene nor another class's says much about how a scene may fail.
     mixed = ((abs(means - means.round()) > _TINY) * np.minimum(shares / typical, 1)).sum(0).min()
-    heavy = max(weights @ weights, typical.max() / shape[1])
-    return _SceneScores((means * shares).sum(1) / shares.sum(1), weights, heavy, mixed)
+    heavy = max(float(weights @ weights), typical.max() / shape[1])
+    return _SceneScores((means * shares).sum(1) / shares.sum(1), weights, heavy, float(mixed))
 
 
 def accuracy_interval(

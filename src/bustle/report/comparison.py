@@ -11,6 +11,7 @@ from bustle.report.html.page import Report
 from bustle.report.results import Result, Results
 from bustle.report.run_report import run_notes, run_report
 from bustle.report.settings import summary_of
+from bustle.report.table_folder import Table
 from bustle.report.tables import grid as tables
 from bustle.report.tables.cautions import table_cautions
 from bustle.report.tables.measures import (
@@ -93,10 +94,13 @@ def _notes(found: Found, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
+def _has_a_file(table: Table) -> bool:
+    """Whether it is a paper's or a user's table, and not a plain sweep."""
+    return bool(table.results.experiment.paper or table.results.experiment.grid)
+
+
 def compare(found: Found) -> Report:
-    papers = [
-        one for table in found.tables if table.results.experiment.paper for one in tables.leading_tables(table.results)
-    ]
+    papers = [one for table in found.tables if _has_a_file(table) for one in tables.leading_tables(table.results)]
     names = found.names()
     if len(found.runs) == 1:
         report = run_report(found.runs[0])

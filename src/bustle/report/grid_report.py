@@ -24,7 +24,7 @@ def _write_csv(path: Path, results: Results) -> None:
     rows = []
     for cell in results.cells:
         row = {**cell.axes, **(cell.run.metrics if cell.run else {}), "status": cell.status}
-        for metric in results.experiment.metrics if results.experiment.paper else []:
+        for metric in results.experiment.metrics if results.experiment.quotes else []:
             row[metric] = cell.run and cell.run.figures.get(metric)
             row[f"published_{metric}"] = UNKNOWN if (value := results.published(cell, metric)) is None else value
         rows.append(row | {"run": cell.run.folder.relative_to(path.parent).as_posix() if cell.run else ""})

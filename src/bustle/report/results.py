@@ -59,7 +59,7 @@ class Results:
         return list(dict.fromkeys(cell.axes[axis] for cell in self.cells))
 
     def label(self, axis: str, value: str) -> str:
-        plain = axis in {"data", "model", "loss", "modality", "protocol", "run"}
+        plain = axis in {"data", "model", "loss", "modality", "protocol", "run", *self.experiment.variants}
         return self.experiment.labels.get(value, value if plain else f"{axis}={value}")
 
     @cached_property

@@ -3,10 +3,12 @@
 A command's defaults lie under an experiment's choices, and the user's overrides over both.
 """
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from bustle.support.errors import BustleError
 from bustle.sweep.config import Choices, Configs, is_for_hydra
@@ -49,6 +51,13 @@ class CellRequest:
         if self.layouts or (self.paths and chosen.get("data") in SIMULATED):  # The user has named other data.
             chosen.pop("data", None)
         return chosen
+
+    def over(self, settings: Choices) -> Self:
+        """This request with further overrides, which give way to its own and to what its experiments choose."""
+        taken = {key for presets in self._presets(self.choices) for key in self._chosen_by(presets)}
+        both = copy.copy(self)
+        both.choices = {key: values for key, values in settings.items() if key not in taken} | self.choices
+        return both
 
     def named_layouts(self) -> list[str]:
         """The layouts that `data=` names, or else those of the experiments, if each names one."""

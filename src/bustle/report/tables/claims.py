@@ -37,7 +37,7 @@ def p_text(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def _pairs(results: Results, cells: list[Result], claim: Claim) -> list[Pair]:
+def pairs_of(results: Results, cells: list[Result], claim: Claim) -> list[Pair]:
     pairs, repeated = [], [axis for axis in results.repeats if axis != claim.axis]
     for alike in results.grouped([axis for axis in results.axes if axis != claim.axis], cells).values():
         runs = {cell.axes[claim.axis]: cell.run for cell in alike}
@@ -62,7 +62,7 @@ def judge(results: Results) -> list[Verdict]:
     verdicts = []
     for setting, cells in results.grouped(apart).items():
         claims = [claim for claim in results.experiment.claims if claim.axis in results.axes]
-        paired = [(claim, pairs) for claim in claims if (pairs := _pairs(results, cells, claim))]
+        paired = [(claim, pairs) for claim in claims if (pairs := pairs_of(results, cells, claim))]
         tests = [_pooled(pairs, claim.metric) for claim, pairs in paired]
         for (claim, pairs), test, p in zip(paired, tests, holm([test.p_value() for test in tests]), strict=True):
             verdicts.append(

@@ -65,7 +65,7 @@ def main_table(results: Results) -> TextTable | None:
     experiment, runs = results.experiment, [run for _, run in results.finished]
     if not experiment.metrics:
         return None
-    if not experiment.paper and experiment.metrics[0] == "accuracy":  # Only a paper's table has to start with it.
+    if not experiment.quotes and experiment.metrics[0] == "accuracy":  # Only a paper's table has to start with it.
         experiment = replace(experiment, metrics=list(dict.fromkeys([*leading_columns(*runs), *experiment.metrics])))
     across = [experiment.columns] if experiment.columns in results.axes else []
     protocols = ["protocol"] if "protocol" in results.axes else []
@@ -73,14 +73,14 @@ def main_table(results: Results) -> TextTable | None:
     columns = list(results.grouped([*across, *protocols]))
 
     # With published values beside each, several metrics are too wide for one row. Each then gets its own.
-    stacked = bool(experiment.paper) and len(experiment.metrics) > 1
+    stacked = experiment.quotes and len(experiment.metrics) > 1
     names = [experiment.labels.get(axis, heading(axis)) for axis in down] + (["metric"] if stacked else [])
     header = list(names)
     for metric in experiment.metrics[:1] if stacked else experiment.metrics:
         own = [] if stacked or (across and len(experiment.metrics) == 1) else [heading(metric)]
         for column in columns:
             header.append(", ".join([*own, *map(results.label, [*across, *protocols], column)]) or "ours")
-        header += [", ".join([*own, "published"])] if experiment.paper else []
+        header += [", ".join([*own, "published"])] if experiment.quotes else []
 
     rows = []
     for values, cells in results.grouped(down).items():
@@ -89,7 +89,7 @@ def main_table(results: Results) -> TextTable | None:
             row = [experiment.labels.get(value, value) for value in values] + ([heading(metrics[0])] if stacked else [])
             for metric in metrics:
                 row += [_measured(results, by_column.get(column, []), metric) for column in columns]
-                row += [published_text(results, cells, across, metric)] if experiment.paper else []
+                row += [published_text(results, cells, across, metric)] if experiment.quotes else []
             rows.append(row)
     for name, value in experiment.cited.items():
         first = experiment.metrics[0]
