@@ -123,4 +123,5 @@ def test_it_runs_by_name_and_its_latex_has_its_tests(write, bustle, tmp_path):
     assert all(text in latex for text in ("two streams beats plain", "Claims (simulated footage)", "mean 'accuracy'"))
     assert "paper" not in latex
     assert (out / "figures/accuracy.pdf").exists()
-    assert "two streams beats plain" in bustle("report", out)
+    bustle("report", out)
+    assert "two streams beats plain" in (tmp_path / "runs/comparison/results.tex").read_text()

@@ -77,14 +77,19 @@ def accuracy_interval(
     return replace(_by_scene(correct, scenes, classes), most_trials=len(correct)).interval()
 
 
-def auc_interval(scores: np.ndarray, positive: np.ndarray, scenes: np.ndarray) -> tuple[float, float]:
-    """The 95% interval of the AUC, from the share of the other class that each sample is rightly ranked against."""
-    placements = np.empty(len(scores))
+def placements(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    """The share of the other class that each sample is rightly ranked against. Either class's mean is the AUC."""
+    shares = np.empty(len(scores))
     for own, signed in ((positive, scores), (~positive, -scores)):
         others = np.sort(signed[~own])
-        placements[own] = np.mean([others.searchsorted(signed[own], side) for side in ("left", "right")], 0)
-        placements[own] /= len(others)
-    auc, (low, high) = float(placements[positive].mean()), _by_scene(placements, scenes, positive).interval()
+        shares[own] = np.mean([others.searchsorted(signed[own], side) for side in ("left", "right")], 0) / len(others)
+    return shares
+
+
+def auc_interval(scores: np.ndarray, positive: np.ndarray, scenes: np.ndarray) -> tuple[float, float]:
+    """The 95% interval of the AUC, from the samples' placements."""
+    shares = placements(scores, positive)
+    auc, (low, high) = float(shares[positive].mean()), _by_scene(shares, scenes, positive).interval()
     # A sample also moves the other class's placements, which doubles its effect: towards the far end, by compounding.
     if auc >= 0.5:
         return low**2 / auc, min(2 * high - auc, 1)
@@ -99,15 +104,16 @@ class PairedTest:
     are added in quadrature, as in Banerjee's solution of the Behrens-Fisher problem.
     """
 
-    differences: np.ndarray  # In being right: -1, 0 or 1.
+    differences: np.ndarray  # In being right, or in placement: from -1 to 1.
     scenes: np.ndarray
     repeats: np.ndarray | None = None  # Each difference's seed, say. All repeats weigh the same.
-    classes: np.ndarray | None = None  # Each sample's true class, to compare balanced accuracies.
+    classes: np.ndarray | None = None  # Each sample's true class, to compare balanced accuracies or AUCs.
+    leverage: int = 1  # 2 for placements, since a sample also moves those of the other class.
 
     @cached_property
     def _found(self) -> _SceneScores:
-        strata = self.repeats if self.classes is None else self.classes
-        wins, losses = (_by_scene(side, self.scenes, strata) for side in (self.differences > 0, self.differences < 0))
+        strata, ahead = self.repeats if self.classes is None else self.classes, np.maximum(self.differences, 0)
+        wins, losses = (_by_scene(side, self.scenes, strata) for side in (ahead, ahead - self.differences))
         # One method's scattered errors do not show that the other never fails a whole scene.
         return replace(wins, scores=(1 + wins.scores - losses.scores) / 2, mixed=min(wins.mixed, losses.mixed))
 
@@ -132,7 +138,7 @@ class PairedTest:
     def interval(self) -> tuple[float, float]:
         """The gain's 95% interval."""
         gain, margin = self.gain, self._training_margin(ALPHA)
-        below, above = (math.hypot(2 * end - 1 - gain, margin) for end in self._found.interval())
+        below, above = (math.hypot(self.leverage * (2 * end - 1 - gain), margin) for end in self._found.interval())
         return max(gain - below, -1), min(gain + above, 1)
 
     def p_value(self) -> float:
@@ -156,7 +162,7 @@ class PairedTest:
 
         def lower_bound(alpha: float) -> float:
             by_scene = share * (2 * betaincinv(*beta, alpha / 2) - 1)
-            return gain - math.hypot(max(gain - by_scene, 0), self._training_margin(alpha))
+            return gain - math.hypot(self.leverage * max(gain - by_scene, 0), self._training_margin(alpha))
 
         least = _swapping_p((2 * found.scores - 1) * found.weights)
         if lower_bound(least) >= 0:

@@ -8,6 +8,7 @@ from pathlib import Path
 from bustle.report.discovery import Found
 from bustle.report.figures.kinds import STANDARD, plots_of
 from bustle.report.html.page import Report
+from bustle.report.pairing import sample_keys
 from bustle.report.results import Result, Results
 from bustle.report.run_report import run_notes, run_report
 from bustle.report.settings import summary_of
@@ -23,6 +24,7 @@ from bustle.report.tables.measures import (
     units,
     with_interval,
 )
+from bustle.report.tables.paired import Paired, paired
 from bustle.report.tables.run import own_tables
 from bustle.report.tables.text import TextTable
 from bustle.runs.folder import Run
@@ -47,7 +49,7 @@ def _published(found: Found) -> dict[Path, str]:
 def _test_sets(runs: Sequence[Run]) -> list[int]:
     """Equal numbers for runs that were tested on the same samples."""
     numbers: dict[object, int] = {}
-    keys = (hash((run.record["dataset"], frozenset(run.predictions.ids))) for run in runs)
+    keys = (hash(frozenset(sample_keys(run))) for run in runs)
     return [numbers.setdefault(key, len(numbers) + 1) for key in keys]
 
 
@@ -99,13 +101,13 @@ def _has_a_file(table: Table) -> bool:
     return bool(table.results.experiment.paper or table.results.experiment.grid)
 
 
-def compare(found: Found) -> Report:
+def compare(found: Found) -> tuple[Report, Paired]:
     papers = [one for table in found.tables if _has_a_file(table) for one in tables.leading_tables(table.results)]
     names = found.names()
     if len(found.runs) == 1:
         report = run_report(found.runs[0])
         results = Results(Experiment(), [Result({"run": names[0]}, found.runs[0])], _notes(found, names))
-        return replace(report, results=results, tables=[*report.tables, *papers])
+        return replace(report, results=results, tables=[*report.tables, *papers]), Paired(results)
     if len({bool(run.metrics["synthetic"]) for run in found.runs}) > 1:
         names = [
             name + " (simulated)" * bool(r.metrics["synthetic"]) for name, r in zip(names, found.runs, strict=True)
@@ -113,14 +115,19 @@ def compare(found: Found) -> Report:
     cells = [Result({"run": name}, run) for name, run in zip(names, found.runs, strict=True)]
     results = Results(Experiment(), cells, _notes(found, names))
     datasets = dict.fromkeys(str(run.record["dataset"]) for run in found.runs)
-    return Report(
+    # One table's cells have its claims, which use all their seeds.
+    judged = any(t.results.experiment.claims and len(t.results.finished) == len(cells) for t in found.tables)
+    tests = Paired(results) if judged else paired(results)
+    results = replace(results, notes=[*tests.notes, *results.notes])
+    report = Report(
         f"{len(cells):,} runs compared",
         f"On {', '.join(datasets)}",
         results,
-        [_runs_table(results, _published(found)), *papers, *own_tables(results)],
+        [_runs_table(results, _published(found)), *tests.tables(), *papers, *own_tables(results)],
         plots_of(results, STANDARD),
         list(filter(None, [tables.leakage_table(results), tables.skipped_table(results)])),
     )
+    return report, tests
 
 
 def write_csv(path: Path, results: Results) -> None:

@@ -11,9 +11,9 @@ from bustle.support.files import listing, subfolders
 from bustle.sweep.config import shipped
 from bustle.sweep.table_file import at, overrides_in, read, typed
 
-CLAIM_METRICS = ("accuracy", "balanced_accuracy")
 FIGURE_KINDS = ("confusion", "tsne", "curves", "roc", "charts", "grid", "bars", "frames")
 DRAWN_ON_FRAMES = ("labels", "answers", "people", "groups", "votes")
+CLAIM_METRICS = ("accuracy", "balanced_accuracy", "auc")
 
 
 @dataclass

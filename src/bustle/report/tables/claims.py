@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bustle.evaluation.predictions import Predictions
-from bustle.evaluation.statistics import ALPHA, PairedTest, holm
+from bustle.evaluation.statistics import ALPHA, PairedTest, holm, placements
 from bustle.report.results import REPEATS, Result, Results
 from bustle.report.tables.measures import heading
 from bustle.report.tables.text import TextTable
@@ -37,6 +37,10 @@ def p_text(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def has_auc(found: Predictions) -> bool:
+    return found.scores.shape[1] == len(set(found.labels)) == 2
+
+
 def pairs_of(results: Results, cells: list[Result], claim: Claim) -> list[Pair]:
     pairs, repeated = [], [axis for axis in results.repeats if axis != claim.axis]
     for alike in results.grouped([axis for axis in results.axes if axis != claim.axis], cells).values():
@@ -44,16 +48,27 @@ def pairs_of(results: Results, cells: list[Result], claim: Claim) -> list[Pair]:
         better, worse = runs.get(claim.better), runs.get(claim.than)
         if better and worse and better.predictions.ids == worse.predictions.ids:
             pairs.append((better.predictions, worse.predictions, alike[0].axes[repeated[0]] if repeated else ""))
-    return pairs
+    return [pair for pair in pairs if claim.metric != "auc" or has_auc(pair[0])]
 
 
-def _pooled(pairs: Sequence[Pair], metric: str) -> PairedTest:
+def _merits(found: Predictions, metric: str) -> np.ndarray:
+    if metric == "auc":
+        return placements(found.scores[:, 1] - found.scores[:, 0], found.labels == 1)
+    return found.correct.astype(float)
+
+
+def pooled_test(pairs: Sequence[Pair], metric: str) -> PairedTest:
     return PairedTest(
-        np.concatenate([better.correct.astype(int) - worse.correct for better, worse, _ in pairs]),
+        np.concatenate([_merits(better, metric) - _merits(worse, metric) for better, worse, _ in pairs]),
         np.concatenate([better.scenes for better, _, _ in pairs]),
         np.concatenate([np.full(len(better.ids), repeat) for better, _, repeat in pairs]),
-        np.concatenate([better.labels for better, _, _ in pairs]) if metric == "balanced_accuracy" else None,
+        None if metric == "accuracy" else np.concatenate([better.labels for better, _, _ in pairs]),
+        2 if metric == "auc" else 1,
     )
+
+
+def verdict_of(test: PairedTest, p: float, words: tuple[str, str] = ("supported", "contradicted")) -> str:
+    return "undecided" if p >= ALPHA else words[test.gain < 0]
 
 
 def judge(results: Results) -> list[Verdict]:
@@ -63,7 +78,7 @@ def judge(results: Results) -> list[Verdict]:
     for setting, cells in results.grouped(apart).items():
         claims = [claim for claim in results.experiment.claims if claim.axis in results.axes]
         paired = [(claim, pairs) for claim in claims if (pairs := pairs_of(results, cells, claim))]
-        tests = [_pooled(pairs, claim.metric) for claim, pairs in paired]
+        tests = [pooled_test(pairs, claim.metric) for claim, pairs in paired]
         for (claim, pairs), test, p in zip(paired, tests, holm([test.p_value() for test in tests]), strict=True):
             verdicts.append(
                 Verdict(
@@ -73,7 +88,7 @@ def judge(results: Results) -> list[Verdict]:
                     test.gain,
                     *test.interval(),
                     p,
-                    "undecided" if p >= ALPHA else "supported" if test.gain > 0 else "contradicted",
+                    verdict_of(test, p),
                     claim.metric,
                     len({repeat for *_, repeat in pairs}),
                 )

@@ -13,7 +13,8 @@ def unanswered(results: Results) -> list[str]:
         finished = {cell.axes[claim.axis] for cell, _ in results.finished}
         if {claim.better, claim.than} <= finished and not pairs_of(results, list(results.cells), claim):
             sides = " and ".join(results.label(claim.axis, side) for side in (claim.better, claim.than))
-            notes.append(f"No verdict on {sides}: they were not tested on the same samples.")
+            needs = "both tested on the same samples" + ", which are of two classes" * (claim.metric == "auc")
+            notes.append(f"No verdict on {sides}: it needs {needs}.")
     known = {name for _, run in results.finished for name in figures_of(run)}
     asked = dict.fromkeys([*table.metrics, *(name for figure in table.figures for name in figure.metrics)])
     for name in (name for name in asked if known and name not in known and not table.paper):
