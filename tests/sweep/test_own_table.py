@@ -1,6 +1,7 @@
 import pytest
 from footage import TINY, rows_of
 
+from bustle.report.table_folder import read_table
 from bustle.sweep.config import Configs
 from bustle.sweep.experiment import load, select
 from bustle.sweep.request import CellRequest
@@ -112,16 +113,15 @@ def test_the_shipped_tables_pass_the_same_checks():
 
 @pytest.mark.slow
 def test_it_runs_by_name_and_its_latex_has_its_tests(write, bustle, tmp_path):
-    write(TABLE.replace("metrics: [accuracy]", "metrics: [accuracy, acuracy]"))
+    write(TABLE.replace("metrics: [accuracy]", "metrics: [accuracy, acuracy]").replace("modality=two_stream ", ""))
     small = [*TINY, "data.scenes=3", "data.frames=8", "data.size=32", "train.epochs=1", "model.width=0.125"]
     bustle("reproduce", "ablation", "--config-dir", "mine", "method=plain,two streams", *small)
     out = tmp_path / "runs/synthetic/ablation"
     (claim,), cells = rows_of(out / "claims.csv"), rows_of(out / "results.csv")
-    plain, fused = (sum(float(c["accuracy"]) for c in own) / 2 for own in (cells[:2], cells[2:]))
-    assert (float(claim["gain"]), claim["repeats"]) == (pytest.approx(fused - plain, abs=1e-5), "2")
+    plain, focal = (sum(float(c["accuracy"]) for c in own) / 2 for own in (cells[:2], cells[2:]))
+    assert (float(claim["gain"]), claim["repeats"]) == (pytest.approx(focal - plain, abs=1e-5), "2")
     latex = (out / "results.tex").read_text()
     assert all(text in latex for text in ("two streams beats plain", "Claims (simulated footage)", "mean 'accuracy'"))
     assert "paper" not in latex
     assert (out / "figures/accuracy.pdf").exists()
-    bustle("report", out)
-    assert "two streams beats plain" in (tmp_path / "runs/comparison/results.tex").read_text()
+    assert read_table(out).results.experiment.variants["method"]["two streams"] == ["loss=focal"]
