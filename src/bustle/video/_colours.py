@@ -63,7 +63,7 @@ class ToneMap:
     def suiting(cls, picture: av.VideoFrame) -> "ToneMap":
         """Converted SDR has its white at 100 or at 203 nits, and no tag says which. The brightest parts do."""
         transfer, small = picture.color_trc, picture.reformat(64, 64, cls.layout, interpolation="POINT", threads=1)
-        nits = float(np.quantile(_light(transfer)[small.to_ndarray().max(2) >> 4], 0.995))
+        nits = float(np.quantile(_light(transfer)[np.right_shift(small.to_ndarray().max(2), 4)], 0.995))
         return cls(transfer, picture.color_primaries != 1, _HDR_WHITE if nits > 1.15 * _SDR_WHITE else _SDR_WHITE)
 
     def rgb(self, pixels: np.ndarray) -> np.ndarray:

@@ -90,7 +90,7 @@ def pictures_in(packets: Iterable[av.Packet], stream: VideoStream, name: Path | 
 def rate_of(stream: VideoStream) -> float:
     """The header's frames a second. A raw stream that names only the resolution of its clock gets the default."""
     rate = float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
-    raw = stream.container.format.flags & av.format.Flags.no_timestamps.value  # type: ignore[operator]
+    raw = stream.container.format.flags & av.format.Flags.no_timestamps.value
     return DEFAULT_FPS if raw and rate > FASTEST else rate
 
 

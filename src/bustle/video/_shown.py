@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import av
+from av.filter import Graph
 from av.video.reformatter import ColorRange
 
 from bustle.support.errors import UnreadableVideo
@@ -55,7 +56,7 @@ class _Deinterlacer:
 
     def __init__(self, picture: av.VideoFrame) -> None:
         self.kind, self._waiting = _kind(picture), deque[Frame]()
-        self._graph = graph = av.filter.Graph()
+        self._graph = graph = Graph()
         graph.threads = 1  # Threads hang forked workers.
         size = f"video_size={picture.width}x{picture.height}:pix_fmt={picture.format.name}:time_base=1/25"
         source = graph.add("buffer", f"{size}:colorspace={picture.colorspace}:range={picture.color_range}")
