@@ -18,6 +18,7 @@ train:
   l2: 0.0 # More weight decay, divided by the number of training clips: more data needs less of it.
   schedule: ${oc.select:scheduler._target_,${scheduler.default}} # cosine or constant
   warmup: 0.0 # The share of all steps over which the rate rises from zero.
+  balance: null # Make the classes count alike: by weights in the loss, or by sampling them equally often.
 
 optimizer: # Other keys are the optimiser's own, as in +optimizer.nesterov=true.
   default: sgd # A recipe's choice. It holds unless optimizer=NAME or train.optimizer=NAME is given.

@@ -1,4 +1,4 @@
-# Which epoch's weights a run keeps. Needs split.val. Without this, it is the one with the best val/accuracy.
+# Which epoch's weights a run keeps. Needs split.val. Without this, the validation set's leading figure chooses.
 best_epoch:
   _target_: bustle.training.callbacks.KeepBestEpoch
   monitor: val/loss

@@ -23,7 +23,7 @@ UNUSED = {
     f"{SHEET} false_alarms_per_hour=5000": "alarm.threshold=0.9",
     f"{CALM} task=anomaly": "loss=bce train.epochs=3 train.lr=1 clip.size=512 clip.augment=true pretrained=kinetics "
     "anomaly.search=true machine.compile=true machine.step_batch=4 windows.most=9 protocol=paper",
-    f"{CALM} model=cascade": "loss=focal clip.fps=5 machine.precision=float16",
+    f"{CALM} model=cascade": "loss=focal clip.fps=5 machine.precision=float16 train.balance=weights",
     f"{SHEET} model=fcnn": "clip.augment=true clip.frames=4 clip.fps=5 anomaly.smoothing=1 "
     "anomaly.false_alarm_share=0.1",
 }

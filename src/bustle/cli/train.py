@@ -28,7 +28,7 @@ from bustle.sweep.runner import Sweep
 from bustle.tasks.lookup import recipe_from
 
 _TAKEN = (*RUN_ENTRIES, TABLE_RECORD)
-_SWEEP = Experiment(metrics=["accuracy", "balanced_accuracy", "f1"], figures=list(STANDARD))
+_SWEEP = Experiment(metrics=["accuracy", "top5_accuracy", "balanced_accuracy", "f1"], figures=list(STANDARD))
 
 
 @hydra.main(config_name="config", version_base="1.3")  # sweep/search_path.py finds conf/, and the user's --config-dir.

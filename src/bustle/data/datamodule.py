@@ -9,12 +9,15 @@ from torch.utils.data import BatchSampler
 from bustle.data.augment import Pipeline
 from bustle.data.datasets import Batch, CachedClips, Labelled, drawn, loader
 from bustle.data.gpu_feed import Streamed, feed
-from bustle.data.samplers import ALONE, Share, ShuffledDraws
+from bustle.data.samplers import ALONE, BalancedDraws, Share, ShuffledDraws
 from bustle.support.errors import BustleError
 
 
 class ClipDataModule(LightningDataModule):
-    """`parts` holds "train", "test" and perhaps "val". `share` is this process's, when Bustle starts the DDP."""
+    """`parts` holds "train", "test" and perhaps "val". `share` is this process's, when Bustle starts the DDP.
+
+    With `balanced`, training draws every class equally often.
+    """
 
     def __init__(
         self,
@@ -26,11 +29,13 @@ class ClipDataModule(LightningDataModule):
         workers: int,
         augment: Pipeline | None = None,
         share: Share = ALONE,
+        balanced: bool = False,
     ) -> None:
         super().__init__()
         self.parts, self.augment, self.share = parts, augment, share
         self.batch, self._step_batch = min(batch, len(parts["train"])), step_batch
         self._seed, self._workers, self._first_epoch = seed, workers, 0
+        self._balanced = balanced
         self._streams: list[Streamed] = []
 
     def train_dataloader(self) -> Any:
@@ -52,19 +57,28 @@ class ClipDataModule(LightningDataModule):
         return self.test_dataloader()
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
-        if not (self.augment and (trainer := self.trainer) and trainer.training):
+        if not ((trainer := self.trainer) and trainer.training):
             return batch
         batch_idx = trainer.fit_loop.batch_idx + 1  # Lightning counts this batch after the transfer.
-        return self.augment(batch, [self._seed, trainer.current_epoch, batch_idx, trainer.global_rank])
+        return self.augmented(batch, trainer.current_epoch, batch_idx, trainer.global_rank)
+
+    def augmented(self, batch: Batch, epoch: int, batch_idx: int, rank: int = 0) -> Batch:
+        """A training batch after the transforms that follow the crop and the flip."""
+        return self.augment(batch, [self._seed, epoch, batch_idx, rank]) if self.augment else batch
 
     def training_batches(self, epoch: int, *, each_epoch: bool = False) -> Any:
         """Whole batches only, since a last batch of one would break batch norm. Other clips are left over each time."""
         count, own = len(self.parts["train"]), self.share.of(self.batch)
         places = [start + place for start in range(0, count - self.batch + 1, self.batch) for place in own]
-        draws: Any = ShuffledDraws(count, self._seed, epoch, places)
+        draws: Any = (
+            BalancedDraws(self.parts["train"].labels.tolist(), self._seed, epoch, places)
+            if self._balanced
+            else ShuffledDraws(count, self._seed, epoch, places)
+        )
         if getattr(self.trainer, "overfit_batches", 0):
             # The same batches in every epoch. Lightning would take the first clips, which are all of one class.
-            draws = list(ShuffledDraws(count, self._seed, 0, places))
+            draws.set_epoch(0)
+            draws = list(draws)
         return self._batches("train", draws, len(own), self._workers, each_epoch=each_epoch)
 
     def held_out_batches(self, part: str) -> Any:

@@ -8,6 +8,7 @@ _UNBALANCED = 0.05  # By how much the commonest class's share must exceed an eve
 NAMES = {
     "auc": "AUC",
     "accuracy": "accuracy",
+    "top5_accuracy": "top-5 accuracy",
     "balanced_accuracy": "balanced accuracy",
     "balanced_accuracy_tested": "balanced accuracy on tested classes",
 }

@@ -59,6 +59,13 @@ def _over_classes(predictions: Predictions, rows: Sequence[dict[str, Any]]) -> d
     return metrics
 
 
+def _top5(predictions: Predictions) -> dict[str, float]:
+    """Of equal scores the earlier class ranks higher, as in the prediction."""
+    ranked = np.argsort(-predictions.scores, axis=1, kind="stable")[:, :5]
+    hits = (ranked == predictions.labels[:, None]).any(1)
+    return _with_interval("top5_accuracy", float(hits.mean()), accuracy_interval(hits, predictions.scenes))
+
+
 def summarise(predictions: Predictions, classes: Sequence[str], scene_seen: np.ndarray) -> dict[str, Any]:
     """A classifier's metrics. `scene_seen` says, for each test clip, whether its fold trained on its scene."""
     correct, rows = predictions.correct, per_class(predictions, classes)
@@ -66,6 +73,7 @@ def summarise(predictions: Predictions, classes: Sequence[str], scene_seen: np.n
     metrics = (
         _with_interval("accuracy", float(correct.mean()), accuracy_interval(correct, predictions.scenes)) | metrics
     )
+    metrics |= _top5(predictions) if len(classes) > 5 else {}
     if len(folds := np.unique(predictions.folds)) > 1:
         each = [correct[predictions.folds == fold].mean() for fold in folds]
         metrics |= {"fold_accuracy_mean": float(np.mean(each)), "fold_accuracy_sd": float(np.std(each, ddof=1))}

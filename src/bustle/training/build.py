@@ -11,6 +11,7 @@ from bustle.data.datamodule import ClipDataModule
 from bustle.data.datasets import CachedClips, Labelled
 from bustle.data.samplers import ALONE, Share
 from bustle.support.errors import BustleError
+from bustle.training.balance import class_weights
 from bustle.training.classifier import Classifier
 from bustle.training.hardware import Machine, place, suit
 from bustle.training.model_spec import ModelSpec
@@ -54,15 +55,20 @@ def datamodule(
         workers=0 if model_spec.encoder else machine.workers,
         augment=augment,
         share=share,
+        balanced=settings.train.balance == "sampling",
     )
 
 
 def build(
-    model_spec: ModelSpec, parts: Mapping[str, Labelled], settings: TrainingSettings, pretrained: Path | None = None
+    model_spec: ModelSpec,
+    parts: Mapping[str, Labelled],
+    settings: TrainingSettings,
+    pretrained: Path | None = None,
+    monitor: str = "val/accuracy",
 ) -> tuple[ClipClassifier, ClipDataModule]:
     """A module with its first weights, and its data: `parts` holds "train", "test" and perhaps "val".
 
-    They work under any `Trainer`. `module.classifier` is what a run saves.
+    They work under any `Trainer`. `module.classifier` is what a run saves. `monitor` chooses the best epoch.
     """
     train = parts["train"]
     if "val" not in parts:
@@ -79,4 +85,6 @@ def build(
     steps = settings.train.epochs * (len(train) // settings.train.batch)
     machine = suit(settings.machine, network, example, settings.train.batch, steps)
     place(network, machine.device)
-    return ClipClassifier(classifier, settings, machine), datamodule(model_spec, parts, settings, machine)
+    weights = class_weights(train.labels, len(model_spec.classes)) if settings.train.balance == "weights" else None
+    module = ClipClassifier(classifier, settings, machine, monitor, weights)
+    return module, datamodule(model_spec, parts, settings, machine)

@@ -66,7 +66,7 @@ class _Process:
         return trainer
 
     def fit_as_rank(self, start: tuple[Any, ...], rank: int, tell: Tell) -> None:
-        model_spec, input_shape, weights, parts, settings, machine = start
+        model_spec, input_shape, weights, parts, settings, machine, *choices = start
         os.environ["OMP_NUM_THREADS"] = str(machine.threads)  # Without it, Lightning sets a number of its own.
         if on_gpu := machine.device == "cuda":
             torch.cuda.set_device(rank)  # From here on, "cuda" is this process's own.
@@ -77,7 +77,7 @@ class _Process:
         )
         classifier = Classifier(model_spec, input_shape)
         place(classifier.network, machine.device)
-        module = ClipClassifier(classifier, settings, machine)
+        module = ClipClassifier(classifier, settings, machine, *choices)
         module.load_state_dict(weights)
         data = datamodule(model_spec, parts, settings, machine, Share(rank, machine.devices))
         self.fit(module, data, Checkpoints(self.work), tell)
@@ -109,7 +109,7 @@ def run_epochs(
             (work / "ranks").unlink(missing_ok=True)
             torch.cuda.empty_cache()
             network = module.classifier.model_spec, module.classifier.input_shape, module.state_dict()
-            start = *network, data.parts, module.settings, module.machine
+            start = *network, data.parts, module.settings, module.machine, module.monitor, module.class_weights
             run_ranks(partial(process.fit_as_rank, start), module.machine.devices, tell)
             saved = Checkpoints(work)  # So that below, Lightning only loads the result and ends the training.
         trainer = process.fit(module, data, saved, tell, callbacks, next(iter(loggers.each), None))

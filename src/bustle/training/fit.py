@@ -50,6 +50,7 @@ def fit(
     work: Path,
     pretrained: Path | None = None,
     loggers: Loggers | None = None,
+    monitor: str = "val/accuracy",
 ) -> Fitted:
     """Train on `parts["train"]` and score `parts["test"]`. Checkpoints go in `work`, and resume from there.
 
@@ -60,7 +61,7 @@ def fit(
     devices = max(min(settings.machine.devices, most_devices), 1)
     requested = _as_first_chosen(replace(settings.machine, devices=devices), record)
     torch.set_num_threads(choose_threads(requested))
-    module, data = build(model_spec, parts, replace(settings, machine=requested), pretrained)
+    module, data = build(model_spec, parts, replace(settings, machine=requested), pretrained, monitor)
     write_text(record, json.dumps(asdict(module.machine)))
 
     callbacks = run_epochs(module, data, work, loggers or Loggers()).callbacks  # type: ignore[attr-defined]

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from torch import Tensor, nn
 from torchmetrics import MeanMetric, Metric
-from torchmetrics.classification import MulticlassAccuracy, MulticlassConfusionMatrix
+from torchmetrics.classification import BinaryAUROC, MulticlassAccuracy, MulticlassConfusionMatrix
 
 from bustle.losses import BinaryCrossEntropy
 
@@ -15,6 +15,14 @@ class BalancedAccuracy(MulticlassConfusionMatrix):
     def compute(self) -> Tensor:
         counts = self.confmat
         return (counts.diagonal() / counts.sum(1)).nanmean()
+
+
+class TwoClassAUC(BinaryAUROC):
+    """Ranks samples by how far the second class's logit leads."""
+
+    def update(self, logits: Tensor, labels: Tensor) -> None:
+        # Into (0, 1) by a curve that, unlike the sigmoid, does not round confident samples to a tie.
+        super().update((1 + nn.functional.softsign(logits[:, 1] - logits[:, 0])) / 2, labels)
 
 
 class MeanLoss(MeanMetric):
@@ -32,12 +40,14 @@ class MeanLoss(MeanMetric):
 class CurveMetrics(nn.ModuleDict):
     """One part's metrics. They do not check their input, which would wait for a GPU in every step."""
 
-    def __init__(self, classes: int, *, balanced: bool = False) -> None:
+    def __init__(self, classes: int, *, balanced: bool = False, auc: bool = False) -> None:
         super().__init__()
         self["bce"] = MeanLoss(BinaryCrossEntropy())  # The one scale on which runs with different losses compare.
         self["accuracy"] = MulticlassAccuracy(classes, average="micro", validate_args=False)
         if balanced:
             self["balanced_accuracy"] = BalancedAccuracy(classes, validate_args=False)
+        if auc:
+            self["auc"] = TwoClassAUC(validate_args=False)
 
     def named(self, part: str) -> dict[str, Any]:
         return {f"{part}/{name}": metric for name, metric in self.items()}

@@ -10,6 +10,7 @@ from bustle.data.datasets import Batch
 from bustle.losses import class_scores, mean_loss
 from bustle.support.errors import BustleError
 from bustle.training import callbacks, optimization
+from bustle.training.balance import weighted
 from bustle.training.classifier import Classifier
 from bustle.training.hardware import Machine
 from bustle.training.metrics import CurveMetrics
@@ -24,17 +25,31 @@ def _epoch_mean(labels: Tensor) -> dict[str, Any]:
 
 
 class ClipClassifier(LightningModule):
-    """Batches are clips as the cache holds them, with class indices or, after mixup, soft labels."""
+    """Batches are clips as the cache holds them, with class indices or, after mixup, soft labels.
 
-    def __init__(self, classifier: Classifier, settings: TrainingSettings, machine: Machine) -> None:
+    `monitor` is the metric that chooses the best epoch, and `class_weights` are those of `train.balance=weights`.
+    """
+
+    class_weights: Tensor | None
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        settings: TrainingSettings,
+        machine: Machine,
+        monitor: str = "val/accuracy",
+        class_weights: Tensor | None = None,
+    ) -> None:
         super().__init__()
+        self.monitor = monitor
+        self.register_buffer("class_weights", class_weights, persistent=False)
         self.classifier, self.settings, self.machine = classifier, settings, machine
         self.to_input, self.network, self.loss = classifier.model_spec.to_input(), classifier.network, classifier.loss
         self.fast_forward: Callable[[Tensor], Tensor] | None = None  # Set by `callbacks.FusedKernels`.
         self.required_epochs: int | None = None  # The `train.epochs` given to `bustle.build`.
         classes = len(classifier.model_spec.classes)
         self.train_metrics = CurveMetrics(classes)
-        self.val_metrics = CurveMetrics(classes, balanced=True)
+        self.val_metrics = CurveMetrics(classes, balanced=True, auc=monitor == "val/auc")
         self.test_metrics = CurveMetrics(classes, balanced=True)
 
     def forward(self, clips: Tensor) -> Tensor:
@@ -45,7 +60,7 @@ class ClipClassifier(LightningModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         clips, labels = batch
         logits = self(clips)
-        loss = mean_loss(self.loss, logits, labels)
+        loss = mean_loss(self.loss, *weighted(logits, labels, self.class_weights))
         self.log("train/loss", loss, **_epoch_mean(labels))
         self.train_metrics.update_all(logits, labels)
         return loss
@@ -93,7 +108,7 @@ class ClipClassifier(LightningModule):
             callbacks.SeedEachEpoch(self.settings.seed),
             callbacks.FusedKernels(),
             callbacks.RequireFiniteLoss(),
-            callbacks.KeepBestEpoch(strict=False),
+            callbacks.KeepBestEpoch(self.monitor, strict=False),
             callbacks.RefreshBatchNorm(),
         ]
         present = self.trainer.callbacks  # type: ignore[attr-defined]

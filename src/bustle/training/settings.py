@@ -19,10 +19,13 @@ class Training:
     l2: float = 0.0
     schedule: str = "cosine"  # A name, or the `_target_` of the `scheduler` group.
     warmup: float = 0.0
+    balance: str | None = None
 
     def __post_init__(self) -> None:
         for name, least in (("epochs", 1), ("batch", 2), ("lr", 0), ("weight_decay", 0), ("l2", 0)):
             require_at_least(f"train.{name}", getattr(self, name), least)
+        if self.balance is not None:
+            require_choice("train.balance", self.balance, ("weights", "sampling"))
         if not 0 <= self.momentum < 1:
             raise BustleError(f"train.momentum must be at least 0 and below 1, not {self.momentum}.")
         if not 0 <= self.warmup <= 1:

@@ -67,6 +67,8 @@ def main_table(results: Results) -> TextTable | None:
         return None
     if not experiment.quotes and experiment.metrics[0] == "accuracy":  # Only a paper's table has to start with it.
         experiment = replace(experiment, metrics=list(dict.fromkeys([*leading_columns(*runs), *experiment.metrics])))
+        if not any("top5_accuracy" in run.metrics for run in runs):  # It takes more than five classes.
+            experiment = replace(experiment, metrics=[name for name in experiment.metrics if name != "top5_accuracy"])
     across = [experiment.columns] if experiment.columns in results.axes else []
     protocols = ["protocol"] if "protocol" in results.axes else []
     down = [axis for axis in results.axes if axis not in {*across, *protocols, *REPEATS}]

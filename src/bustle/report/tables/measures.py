@@ -20,7 +20,7 @@ _PLAIN = {
 }
 _CAPITALS = {"f1": "F1", "auc": "AUC", "eer": "EER"}
 _HEADLINE = (
-    *("balanced_accuracy_tested", "accuracy", "balanced_accuracy", "precision", "recall", "f1"),
+    *("balanced_accuracy_tested", "accuracy", "top5_accuracy", "balanced_accuracy", "precision", "recall", "f1"),
     *("auc", "eer", "pixel_auc", "pixel_eer"),
     *("false_alarm_share", "incidents_caught", "false_alarms_per_hour", "delay_seconds", "frames_per_second"),
 )

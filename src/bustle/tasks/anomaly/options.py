@@ -4,7 +4,7 @@ from bustle.data.manifest import Manifest
 from bustle.tasks.anomaly.settings import AnomalyRecipe
 
 _FITTING = ("train", "optimizer", "scheduler", "trainer", "callbacks", "debug")
-_CLASSIFYING = ("loss", "clip", "pretrained", "anomaly.search")
+_CLASSIFYING = ("loss", "clip", "pretrained", "train.balance", "anomaly.search")
 _STEPPING = tuple(f"machine.{name}" for name in ("devices", "precision", "workers", "step_batch", "compile"))
 
 

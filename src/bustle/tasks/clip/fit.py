@@ -1,5 +1,6 @@
 """Training a job's classifier: each fold, and on long recordings once more with its false alarms."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -10,11 +11,13 @@ import torch
 from bustle.data.cache.entries import open_entry
 from bustle.data.datasets import Labelled
 from bustle.evaluation.embedding import write_embedding
+from bustle.evaluation.headline import baselines, leading_metric
 from bustle.evaluation.results import RunResults
 from bustle.support.sheets import write_rows
 from bustle.tasks.clip.gallery import write_gallery
 from bustle.tasks.clip.hard_negatives import with_hard_negatives
 from bustle.tasks.job import WORK, TrainingJob
+from bustle.tasks.lookup import task_of
 from bustle.training.cost import total_cost
 from bustle.training.fit import Fitted, fit
 from bustle.training.hardware import describe
@@ -33,14 +36,33 @@ def datasets_of(job: TrainingJob[Any], model_spec: ModelSpec, fold: int) -> dict
     }
 
 
+def monitor_of(job: TrainingJob[Any], fold: int) -> str:
+    """The metric that chooses the best epoch: the figure that would lead the results of the validation set."""
+    if not (found := Counter(clip.sample.label for clip in job.clips("val", fold))):
+        return "val/accuracy"
+    if task_of(job.recipe).by_frame and len(found) == len(job.classes) == 2:
+        return "val/auc"
+    return f"val/{leading_metric(baselines(job.classes, [found[name] for name in job.classes]))}"
+
+
 def fit_folds(job: TrainingJob[Any], model_spec: ModelSpec, name: str = "fold") -> list[Fitted]:
     """Fill the cache, then train each fold and save its weights. `name` keeps two rounds' checkpoints apart."""
     model_spec.fill_cache(job.split.clips, job.device)
     folds = []
     for fold in job.folds:
         work = job.folder / WORK / f"{name}{fold}"
-        parts = datasets_of(job, model_spec, fold)
-        folds.append(fit(model_spec, parts, job.recipe, work=work, pretrained=job.pretrained, loggers=job.loggers))
+        parts, monitor = datasets_of(job, model_spec, fold), monitor_of(job, fold)
+        folds.append(
+            fit(
+                model_spec,
+                parts,
+                job.recipe,
+                work=work,
+                pretrained=job.pretrained,
+                loggers=job.loggers,
+                monitor=monitor,
+            )
+        )
         folds[-1].classifier.save(job.weights_file(fold))
     return folds
 

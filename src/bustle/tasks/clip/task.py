@@ -109,12 +109,12 @@ class ClipTask[R: Recipe](Task[R]):
         self.model_spec(job.recipe, job.classes, job.split.clips).fill_cache(job.split.clips, job.device)
 
     def build(self, job: TrainingJob[R]) -> tuple["LightningModule", "LightningDataModule"]:
-        from bustle.tasks.clip.fit import datasets_of
+        from bustle.tasks.clip.fit import datasets_of, monitor_of
         from bustle.training.build import build
 
         model_spec = self.model_spec(job.recipe, job.classes, job.split.clips)
         model_spec.fill_cache(job.split.clips, job.device)
-        return build(model_spec, datasets_of(job, model_spec, 0), job.recipe, job.pretrained)
+        return build(model_spec, datasets_of(job, model_spec, 0), job.recipe, job.pretrained, monitor_of(job, 0))
 
     def fit(self, job: TrainingJob[R]) -> RunResults:
         from bustle.tasks.clip.fit import fit_job
