@@ -40,6 +40,10 @@ clip:
   mean: null # Of red, green and blue between 0 and 1: one number or three. null takes 0.45,
   std: null # and 0.225.
 
+test: # The views of a test clip, whose scores are averaged.
+  clips: 1 # Windows, spread evenly from its start to its end.
+  crops: 1 # 1: the centre. 3: also both ends of the longer side.
+
 windows: # Cut from long recordings.
   seconds: 2.0 # Their length, for a model that takes clips of any length.
   most: 2000 # For training, and again for testing. Every incident gets one, whatever this says.

@@ -23,6 +23,7 @@ _COMMANDS = {
     "train": ("train and test a model, or with -m a grid of them", "--data footage/ folds=5"),
     "check": ("show classes, lengths, bad files, duplicates and leakage", "footage/"),
     "prepare": ("fill the cache ahead of training", "--data footage/ model=aim modality=two_stream"),
+    "preview": ("write a training batch, after augmentation, as a video", "--data footage/ model=aim augment=mixup"),
     "cache": ("list the cache, or prune it", "prune --max-gb 50"),
     "evaluate": ("score a run on its test clips, or on other data", "runs/first --data other/"),
     "predict": (

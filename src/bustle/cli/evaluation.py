@@ -14,6 +14,7 @@ from bustle.cli.request import Request
 from bustle.data.cache.entries import key_of
 from bustle.data.manifest import NORMAL, Manifest
 from bustle.data.normal import Decided, is_among, normal_among
+from bustle.data.views import Views
 from bustle.evaluation.results import RunResults
 from bustle.report.run_report import show_run, write_run_page
 from bustle.runs import alarms
@@ -41,6 +42,24 @@ def _asked_alarm(request: Request, run: Run) -> tuple[alarms.Alarm, float | None
     return alarms.changed_rule(run, asked, changed, labels), asked.false_alarms_per_hour, changed
 
 
+def _asked_views(request: Request) -> dict[str, int]:
+    """Take the overrides of `test` out of a request. Gives the counts that were set, by name."""
+    keys = [key for key in request.choices if key.lstrip("+").startswith("test.")]
+    for key in (key for key in keys if len(request.choices[key]) > 1):
+        raise BustleError(f"evaluate takes one value of {key} at a time.")
+    asked = request.configs.recipe([f"{key}={request.choices.pop(key)[0]}" for key in keys]).test
+    return {name: getattr(asked, name) for name in (key.partition(".")[2] for key in keys)}
+
+
+def _views(model: StoredModel, manifest: Manifest, asked: dict[str, int]) -> Views:
+    """The run's own, but for what the user asks."""
+    views = replace(model.run.views, **asked)
+    unused = model.task.unused_views(views, model.weights, manifest)
+    for key in sorted(unused.keys() & {f"test.{name}" for name in asked}):
+        raise BustleError(f"{key} would have no effect: {unused[key]}. Leave it out.")
+    return views.without(unused)
+
+
 def _manifest(request: Request, model: StoredModel, normal: Sequence[str] | None) -> Manifest:
     """The data that the user names, or else the run's own held-out footage."""
     run = model.run
@@ -51,7 +70,7 @@ def _manifest(request: Request, model: StoredModel, normal: Sequence[str] | None
         return manifest
     if request.choices:
         raise BustleError(
-            f"evaluate takes normal, alarm.* and false_alarms_per_hour, not '{next(iter(request.choices))}'."
+            f"evaluate takes test.*, normal, alarm.* and false_alarms_per_hour, not '{next(iter(request.choices))}'."
         )
     recorded = run.rows("recordings") or model.task.by_frame
     with reading(run.folder):
@@ -112,10 +131,16 @@ def _on_recordings(
         _store_rule(model.run, lambda: on_recordings.adopt(model.run, folder))
 
 
-def _on_clips(model: StoredModel, manifest: Manifest, rule: alarms.Alarm, out: Path | None) -> None:
-    found, seen = on_clips.evaluate(model, on_clips.with_classes_of(model.run, manifest))
+def _on_clips(model: StoredModel, manifest: Manifest, rule: alarms.Alarm, views: Views, out: Path | None) -> None:
+    found, seen = on_clips.evaluate(model, on_clips.with_classes_of(model.run, manifest), views)
     found.manifest = replace(found.manifest, notes=[*found.manifest.notes, *on_clips.alarms_on_clips(found, rule)])
-    _publish(model.run, out, found, lambda folder: write_results(folder, found, seen, by_frame=False), vars(rule))
+    _publish(
+        model.run,
+        out,
+        found,
+        lambda folder: write_results(folder, found, seen, by_frame=False),
+        vars(rule) | views.record(),
+    )
 
 
 def _tell_threshold(run: Run, rate: float) -> None:
@@ -126,12 +151,14 @@ def evaluate_run(run: Run, arguments: Namespace) -> None:
     request = Request(arguments)
     model = StoredModel.of(run, request.configs.tasks(), request.configs.trusted_targets())
     rule, rate, changed = _asked_alarm(request, run)
+    counts = _asked_views(request)
     normal = None if rule.normal is None else Decided(rule.normal, [c for c in run.classes if c not in rule.normal])
-    if rate and not (changed or request.paths or request.layouts or request.choices or arguments.out):
+    if rate and not (changed or counts or request.paths or request.layouts or request.choices or arguments.out):
         _store_rule(run, lambda: alarms.settle(run.folder, alarms.stored_curve(run.folder), rule, rate))
         show_run(Run(run.folder))
         return _tell_threshold(run, rate)
     manifest = _manifest(request, model, normal)
+    views = _views(model, manifest, counts)
     if "normal" in changed:
         known = {NORMAL, *run.classes, *(alarms.rule_of(run).normal or []), *manifest.classes, *manifest.normal_labels}
         normal_among(sorted(known), rule.normal)
@@ -140,6 +167,6 @@ def evaluate_run(run: Run, arguments: Namespace) -> None:
     elif rate or changed - {"normal"}:
         raise BustleError("Alarms are counted on long recordings. Pass --data with an incident sheet.")
     else:
-        _on_clips(model, manifest, rule, arguments.out)
+        _on_clips(model, manifest, rule, views, arguments.out)
     if rate:
         _tell_threshold(run, rate)

@@ -66,7 +66,7 @@ class ClipDataModule(LightningDataModule):
         """A training batch after the transforms that follow the crop and the flip."""
         return self.augment(batch, [self._seed, epoch, batch_idx, rank]) if self.augment else batch
 
-    def training_batches(self, epoch: int, *, each_epoch: bool = False) -> Any:
+    def training_draws(self, epoch: int) -> Any:
         """Whole batches only, since a last batch of one would break batch norm. Other clips are left over each time."""
         count, own = len(self.parts["train"]), self.share.of(self.batch)
         places = [start + place for start in range(0, count - self.batch + 1, self.batch) for place in own]
@@ -79,7 +79,11 @@ class ClipDataModule(LightningDataModule):
             # The same batches in every epoch. Lightning would take the first clips, which are all of one class.
             draws.set_epoch(0)
             draws = list(draws)
-        return self._batches("train", draws, len(own), self._workers, each_epoch=each_epoch)
+        return draws
+
+    def training_batches(self, epoch: int, *, each_epoch: bool = False) -> Any:
+        size = len(self.share.of(self.batch))
+        return self._batches("train", self.training_draws(epoch), size, self._workers, each_epoch=each_epoch)
 
     def held_out_batches(self, part: str) -> Any:
         """For scoring after each epoch."""

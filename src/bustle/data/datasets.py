@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,9 @@ class CachedClips(Labelled):
 
     def __init__(self, sources: Sequence[str], labels: Sequence[int], form: Preprocessing, modality: str) -> None:
         super().__init__(labels)
-        self._form, self.modality = form, modality
+        self.form, self.modality = form, modality
         self.crop = self.flip = form.augment  # At random, in training.
-        self._entries = [(form.frames_entry if modality == "rgb" else form.flow_entry)(s) for s in sources]
+        self.entries = [(form.frames_entry if modality == "rgb" else form.flow_entry)(s) for s in sources]
 
     def augmented(self, crop: bool | None = None, flip: bool | None = None) -> "CachedClips":
         """The same clips, with the random crop or the flip switched on or off."""
@@ -54,29 +55,37 @@ class CachedClips(Labelled):
         return clips
 
     def empty(self, count: int) -> np.ndarray:
-        return _empty(count, self._form, self.modality)
+        return empty_frames((count, *self.form.shape), self.modality)
 
     def decode_into(self, windows: np.ndarray, draws: Sequence[Draw]) -> None:
         """Decode, crop and flip straight into the batch, which spares a copy of every clip."""
         for window, (index, seed) in zip(windows, draws, strict=True):
             rng = np.random.default_rng([*seed, index]) if seed and (self.crop or self.flip) else None
-            with open_entry(self._entries[index]) as entry:
-                _read_into(window, entry, self._form, rng, self.crop, self.flip)
+            with open_entry(self.entries[index]) as entry:
+                _read_into(window, entry, self.form, rng, self.crop, self.flip)
 
     def _inputs(self, draws: Sequence[Draw]) -> Tensor:
         self.decode_into(windows := self.empty(len(draws)), draws)
         return torch.from_numpy(windows)
 
 
-def _empty(count: int, form: Preprocessing, modality: str) -> np.ndarray:
-    return np.empty((count, *form.shape, CHANNELS[modality]), np.uint8 if modality == "rgb" else np.int16)
+def empty_frames(shape: Sequence[int], modality: str) -> np.ndarray:
+    return np.empty((*shape, CHANNELS[modality]), np.uint8 if modality == "rgb" else np.int16)
+
+
+def codec_of(frames: np.ndarray) -> ModuleType:
+    return frame_codec if frames.dtype == np.uint8 else flow_codec
+
+
+def frame_shape_of(blocks: Blocks, form: Preprocessing) -> tuple[int, int]:
+    """The (H, W) of a cached clip."""
+    return (form.size, form.size) if form.aspect == 1 else frame_codec.shape_of(blocks[0], form.size)
 
 
 def _read_into(
     window: np.ndarray, blocks: Blocks, form: Preprocessing, rng: np.random.Generator | None, crop: bool, flip: bool
 ) -> None:
-    codec = frame_codec if window.dtype == np.uint8 else flow_codec
-    height, width = (form.size, form.size) if form.aspect == 1 else frame_codec.shape_of(blocks[0], form.size)
+    codec, (height, width) = codec_of(window), frame_shape_of(blocks, form)
     room = np.array([form.slack(len(blocks)), height - form.crop, width - form.crop])
     centre = (room // 2).tolist()
     *place, mirror = rng.integers([*room + 1, 2]).tolist() if rng else [*centre, 0]
@@ -87,7 +96,7 @@ def _read_into(
 
 def window_of(blocks: Blocks, form: Preprocessing, modality: str) -> np.ndarray:
     """The test window that the cache would give for these encoded frames, or this encoded flow."""
-    (window,) = _empty(1, form, modality)
+    window = empty_frames(form.shape, modality)
     _read_into(window, blocks, form, None, False, False)
     return window
 

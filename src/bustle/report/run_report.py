@@ -23,6 +23,10 @@ def run_notes(run: Run) -> list[str]:
     metrics, notes = run.metrics, [*run_cautions(run), *run.record["notes"]]
     if share := metrics.get("seen_scene_share"):
         notes.append(f"{share:.0%} of the test {samples(run)} come from a scene that training also has.")
+    if (views := run.views).several:
+        notes.append(
+            f"Each test clip's score is the mean of {views} views (test.clips={views.clips} test.crops={views.crops})."
+        )
     if metrics.get("n_skipped"):
         notes.append(f"Left out: {metrics['n_skipped']:,}. Each run's skipped.csv gives the paths and the causes.")
     if metrics.get("n_padded"):

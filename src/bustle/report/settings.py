@@ -35,4 +35,5 @@ def summary_of(run: Run) -> dict[str, str]:
     code = {name: (config.get(name) or {}).get("_target_", "").rpartition(".")[2] for name in ("model", "loss")}
     plain = {name: config.get(name, "") for name in ("task", "modality", "scale", "seed")}
     found = {"data": run.record["dataset"], **code, **plain, "protocol": run.metrics["protocol"]}
+    found |= {"views": run.views} if run.views.several else {}
     return {name: str(value) for name, value in found.items() if value != ""}

@@ -14,6 +14,7 @@ from bustle.data.manifest import Manifest, Sample, Skipped
 from bustle.data.normal import described
 from bustle.data.splits.clips import Split
 from bustle.data.splits.scenes import find_scenes
+from bustle.data.views import Views
 from bustle.evaluation.results import RunResults
 from bustle.evaluation.scoring import LabelScore
 from bustle.runs.alarms import Alarm
@@ -66,7 +67,7 @@ def own_test_clips(run: Run) -> Manifest:
     )
 
 
-def evaluate(model: StoredModel, manifest: Manifest) -> tuple[RunResults, np.ndarray]:
+def evaluate(model: StoredModel, manifest: Manifest, views: Views) -> tuple[RunResults, np.ndarray]:
     """The scores of the manifest's usable clips, and which of them are from a scene that the run trained on.
 
     No network scores a clip that it trained on. A clip that one fold tested is scored by that fold's networks,
@@ -100,7 +101,10 @@ def evaluate(model: StoredModel, manifest: Manifest) -> tuple[RunResults, np.nda
         )
         if fold == _RETIMED:
             Ingest(replace(manifest, samples=[c.sample for c in chosen]), task.stored_formats(judges, manifest)).run()
-        scores[members] = task.score_clips(judges, chosen, manifest, device)
+        if views.several:
+            scores[members] = task.score_views(judges, chosen, views, device)
+        else:
+            scores[members] = task.score_clips(judges, chosen, manifest, device)
         trained = {
             r["scene"] for r in rows if r["split"] == "train" or (len(weights.folds) > 1 and int(r["fold"]) != fold)
         }
@@ -109,7 +113,7 @@ def evaluate(model: StoredModel, manifest: Manifest) -> tuple[RunResults, np.nda
 
     scenes = find_scenes(clips)
     split = Split(clips, scenes.names, [["test"] * len(clips)], scenes.notes)
-    return RunResults(replace(manifest, skipped=skipped), split, scores), seen
+    return RunResults(replace(manifest, skipped=skipped), split, scores, record=views.record()), seen
 
 
 def alarms_on_clips(found: RunResults, alarm: Alarm) -> list[str]:

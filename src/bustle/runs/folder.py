@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bustle.data.views import Views
 from bustle.evaluation.predictions import Predictions
 from bustle.support.errors import BustleError
 from bustle.support.formats import FORMATS, read_json, reading, require_format
@@ -50,6 +51,12 @@ class Run:
     @property
     def classes(self) -> list[str]:
         return self.record["classes"]
+
+    @property
+    def views(self) -> Views:
+        """Those from which each test clip was scored."""
+        with reading(self.folder):
+            return Views(**self.record.get("views", {}))
 
     @property
     def finished(self) -> bool:

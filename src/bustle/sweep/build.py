@@ -13,7 +13,7 @@ from bustle.sweep.request import cells_for
 from bustle.training.module import ClipClassifier
 
 # `bustle train` gives these to its own Trainer, or acts on them once that has finished.
-_OF_THE_COMMAND = {"trainer", "callbacks", "logger", "wandb", "debug", "alarm", "false_alarms_per_hour"}
+_OF_THE_COMMAND = {"trainer", "callbacks", "logger", "wandb", "debug", "test", "alarm", "false_alarms_per_hour"}
 _OF_A_TRAINER = {"machine.devices": "devices", "machine.precision": "precision"}
 
 

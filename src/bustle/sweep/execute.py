@@ -54,7 +54,8 @@ def _fuse(job: Job) -> RunResults:
         copy_file(weights, job.folder / "weights" / weights.name)
     cost = {name: sum(run.record["cost"][name] for run in runs) for name in runs[0].record.get("cost", {})}
     scores = np.mean([run.predictions.scores for run in runs], axis=0)
-    return RunResults(job.manifest, job.split, scores, {"n_padded": runs[0].metrics["n_padded"]}, {"cost": cost})
+    record = {"cost": cost, **runs[0].views.record()}
+    return RunResults(job.manifest, job.split, scores, {"n_padded": runs[0].metrics["n_padded"]}, record)
 
 
 def execute(job: Job, loggers: Loggers | None = None) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from bustle.data.manifest import Manifest
 from bustle.data.normal import normal_classes
 from bustle.data.preprocessing import Preprocessing
 from bustle.data.recordings import frames_of, timeline_of
+from bustle.data.views import Views
 from bustle.evaluation.passes import Pass, RecordingScorer
 from bustle.evaluation.results import RunResults
 from bustle.evaluation.scoring import ScoringOptions, StreamScorer
@@ -31,6 +32,7 @@ from bustle.training.weights import Weights
 if TYPE_CHECKING:
     from pytorch_lightning import LightningDataModule, LightningModule
 
+    from bustle.tasks.clip.preview import Preview
     from bustle.tasks.graph import Graph
 
 
@@ -54,7 +56,12 @@ class Task[R: Recipe]:
 
         `usual` has those that this data leaves unused for most tasks.
         """
-        return usual | {"detector": "only task=group looks for people"}
+        views = self.unused_views(recipe.test, recipe, manifest)
+        return usual | views | {"detector": "only task=group looks for people"}
+
+    def unused_views(self, views: Views, model: R | Weights, manifest: Manifest) -> dict[str, str]:
+        """The same for `test.clips` and `test.crops`, with a model that is to be trained or a stored one."""
+        return views.unused(why := f"task={self.name} scores each sample once", why)
 
     def normal_classes(self, recipe: R, manifest: Manifest) -> list[str] | None:
         """The classes that raise no alarm. None if neither their names nor the user say."""
@@ -111,6 +118,14 @@ class Task[R: Recipe]:
         """The first fold's module and data, for a `Trainer` of the user's."""
         raise BustleError("This model is not fitted by a Trainer, so it has no LightningModule.")
 
+    def why_no_preview(self, recipe: R) -> str:
+        """Why its training has no batches of clips to look at. Empty if it has."""
+        return f"task={self.name} does not train on clips"
+
+    def preview(self, job: TrainingJob[R], step: int) -> "Preview":
+        """The first fold's training batch of that number, after augmentation."""
+        raise NotImplementedError
+
     def fit(self, job: TrainingJob[R]) -> RunResults:
         """Write each fold's weights to `job.weights_file(fold)`, and return the scores of its test clips."""
         raise NotImplementedError
@@ -143,6 +158,10 @@ class Task[R: Recipe]:
 
         with one_torch_thread():
             return np.stack(list(thread_map(score, clips)))
+
+    def score_views(self, weights: Weights, clips: Sequence[Clip], views: Views, device: str) -> np.ndarray:
+        """As `score_clips`, from several views of each. It is called only if `unused_views` allows them."""
+        raise NotImplementedError
 
     def scored_samples(self, passes: Sequence[Pass]) -> tuple[list[Clip], np.ndarray]:
         """The test samples in passes over recordings, and their scores as normal and abnormal."""

@@ -6,6 +6,7 @@ from typing import Any
 from bustle.data.normal import names_in
 from bustle.data.preprocessing import Preprocessing
 from bustle.data.splits.clips import PROTOCOLS, SplitSettings
+from bustle.data.views import Views
 from bustle.evaluation.events import AlarmRule
 from bustle.support.errors import require_at_least, require_choice
 from bustle.training.settings import Spec, TrainingSettings
@@ -46,6 +47,7 @@ class Recipe(TrainingSettings):
     false_alarms_per_hour: float | None = None
     split: SplitSettings = field(default_factory=SplitSettings)
     clip: Preprocessing = field(default_factory=Preprocessing)
+    test: Views = field(default_factory=Views)
 
     def __post_init__(self) -> None:
         super().__post_init__()

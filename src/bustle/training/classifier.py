@@ -1,6 +1,7 @@
 """A network together with all that is needed to use it: classes, preprocessing, and how logits become scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,24 +34,47 @@ class Classifier:
         self.loss = build(model_spec.loss, classes=len(model_spec.classes))
 
     @torch.no_grad()
-    def score(self, batches: Iterable[Batch], device: str) -> Scored:
+    def _each_scored(self, batches: Iterable[Batch], device: str) -> Iterator[Scored]:
         """Always in float32, so that weights give the same answers wherever they are loaded."""
-        network, to_input = place(self.network, device).eval(), self.model_spec.to_input()
+        network, to_input, loss = place(self.network, device).eval(), self.model_spec.to_input(), self.loss.cpu()
         seen: list[Tensor] = []
         layers = [layer for layer in network.modules() if isinstance(layer, nn.Linear | nn.Conv3d | nn.Conv2d)]
-        hooks = [
-            layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].flatten(1).float().cpu()))
-            for layer in layers[-1:]
-        ]
-        outputs = [(network(to_input(clips.to(device))).float().cpu(), labels) for clips, labels in batches]
-        logits, labels = (torch.cat(column) for column in zip(*outputs, strict=True))
-        for hook in hooks:
-            hook.remove()
-        if not logits.isfinite().all():
-            raise BustleError("The network's output is not finite. Try a lower train.lr.")
-        one_each = sum(map(len, seen)) == len(logits) and not self.model_spec.in_bags
-        embeddings = torch.cat(seen).numpy() if one_each else None
-        return Scored(labels, logits, class_scores(self.loss.cpu(), logits).numpy(), embeddings)
+        with ExitStack() as hooks:
+            for layer in layers[-1:]:
+                hook = layer.register_forward_pre_hook(
+                    lambda _, inputs: seen.append(inputs[0].flatten(1).float().cpu())
+                )
+                hooks.enter_context(hook)
+            for clips, labels in batches:
+                seen.clear()
+                if not (logits := network(to_input(clips.to(device))).float().cpu()).isfinite().all():
+                    raise BustleError("The network's output is not finite. Try a lower train.lr.")
+                one_each = sum(map(len, seen)) == len(logits) and not self.model_spec.in_bags
+                embeddings = torch.cat(seen).numpy() if one_each else None
+                yield Scored(labels, logits, class_scores(loss, logits).numpy(), embeddings)
+
+    def score(self, batches: Iterable[Batch], device: str) -> Scored:
+        labels, logits, scores, embeddings = zip(
+            *(vars(one).values() for one in self._each_scored(batches, device)), strict=True
+        )
+        features = None if any(one is None for one in embeddings) else np.concatenate(embeddings)
+        return Scored(torch.cat(labels), torch.cat(logits), np.concatenate(scores), features)
+
+    def score_views(self, batches: Iterable[Batch], labels: Tensor, device: str) -> Scored:
+        """Each clip's mean over its views. In place of labels, a batch has each view's clip and how often it counts."""
+        sums: dict[str, np.ndarray] = {}
+        totals, embedded = np.zeros((len(labels), 1)), True
+        for one in self._each_scored(batches, device):
+            clips, counts = one.labels[:, 0].numpy(), one.labels[:, 1:].numpy()
+            np.add.at(totals, clips, counts)
+            embedded &= one.embeddings is not None
+            for name, values in (("logits", one.logits.numpy()), ("scores", one.scores), ("features", one.embeddings)):
+                if values is not None:
+                    if name not in sums:
+                        sums[name] = np.zeros((len(labels), values.shape[1]))
+                    np.add.at(sums[name], clips, counts * values)
+        features = (sums["features"] / totals).astype(np.float32) if embedded else None
+        return Scored(labels, torch.from_numpy(sums["logits"] / totals).float(), sums["scores"] / totals, features)
 
     def save(self, path: Path) -> None:
         write_weights(path, self._modules(), self.model_spec.header(path.parent) | {"input_shape": self.input_shape})

@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from bustle.data.cache.entries import open_entry
+from bustle.data.cache.ingest import Clip
 from bustle.data.datasets import Labelled
+from bustle.data.views import Views
 from bustle.evaluation.embedding import write_embedding
 from bustle.evaluation.headline import baselines, leading_metric
 from bustle.evaluation.results import RunResults
 from bustle.support.sheets import write_rows
 from bustle.tasks.clip.gallery import write_gallery
 from bustle.tasks.clip.hard_negatives import with_hard_negatives
+from bustle.tasks.clip.views import score_views
 from bustle.tasks.job import WORK, TrainingJob
 from bustle.tasks.lookup import task_of
 from bustle.training.cost import total_cost
@@ -103,6 +106,14 @@ def _add_cache_facts(job: TrainingJob[Any], found: RunResults) -> None:
     found.record["cost"]["dataset_mb"] = sum(entry_of(clip.source).stat().st_size for clip in job.split.clips) / 1e6
 
 
+def _from_views(fitted: Fitted, clips: Sequence[Clip], views: Views) -> Fitted:
+    """With the test scores of those views. This one process scores them, however many trained."""
+    if not views.several:
+        return fitted
+    batch = max(fitted.machine.step_batch // 2, 1)  # In float32, which takes twice the memory of mixed precision.
+    return replace(fitted, test=score_views(fitted.classifier, clips, views, fitted.machine.device, batch))
+
+
 def fit_job(task: "ClipTask[Any]", job: TrainingJob[Any]) -> RunResults:
     model_spec, metrics = task.model_spec(job.recipe, job.classes, job.split.clips), {}
     folds = fit_folds(job, model_spec)
@@ -111,7 +122,10 @@ def fit_job(task: "ClipTask[Any]", job: TrainingJob[Any]) -> RunResults:
         metrics["n_false_alarms_added"] = len(job.split.clips) - first_count
         if metrics["n_false_alarms_added"]:
             folds = fit_folds(job, model_spec, "hard-negatives")
+    views = job.recipe.test.without(task.unused_views(job.recipe.test, job.recipe, job.manifest))
+    folds = [_from_views(fitted, job.clips("test", fold), views) for fold, fitted in enumerate(folds)]
     found = results_of(job, folds)
+    found.record |= views.record()
     found.metrics |= metrics
     if task.clip_formats(job.recipe, job.manifest):
         _add_cache_facts(job, found)

@@ -10,6 +10,7 @@ import numpy as np
 from bustle.data.cache.ingest import Clip
 from bustle.data.manifest import Manifest
 from bustle.data.preprocessing import Preprocessing
+from bustle.data.views import Views
 from bustle.evaluation.results import RunResults
 from bustle.evaluation.scoring import StreamScorer
 from bustle.support.errors import BustleError
@@ -23,10 +24,12 @@ from bustle.training.weights import Weights
 if TYPE_CHECKING:
     from pytorch_lightning import LightningDataModule, LightningModule
 
+    from bustle.tasks.clip.preview import Preview
     from bustle.tasks.graph import Graph
     from bustle.training.classifier import Classifier
     from bustle.training.model_spec import ModelSpec
 
+_BATCH = 4  # In evaluating, where nothing is known of the memory that a network needs.
 _FROZEN = "this model learns from a frozen encoder's cached features of whole frames"
 
 
@@ -66,6 +69,21 @@ class ClipTask[R: Recipe](Task[R]):
         if recipe.model["_target_"].endswith(".LinearOverViews"):
             unused["pretrained"] = "only a linear classifier is trained, and its encoder is pretrained already"
         return unused | dict.fromkeys(idle, _FROZEN)
+
+    def unused_views(self, views: Views, model: R | Weights, manifest: Manifest) -> dict[str, str]:
+        if self.by_frame or not views.several:
+            return super().unused_views(views, model, manifest)
+        if manifest.recordings or manifest.watched:
+            return views.unused(why := "recordings are scored as a camera would be, in sliding windows", why)
+        if isinstance(model, Weights):
+            with model.loading():
+                form, encoder = Preprocessing.stored(model.header["clip"]), model.header["encoder"]
+        else:
+            form, encoder = model.clip, model.encoder
+        whole = "the crop is the whole frame" * (form.crop == form.size and form.aspect == 1)
+        if encoder:
+            return views.unused(f"{_FROZEN}, which its encoder takes from the whole clip", _FROZEN)
+        return views.unused("a still picture has one moment" * manifest.stills, whole)
 
     def clip_formats(self, recipe: R, manifest: Manifest) -> list[Preprocessing]:
         return [recipe.clip]
@@ -116,6 +134,16 @@ class ClipTask[R: Recipe](Task[R]):
         model_spec.fill_cache(job.split.clips, job.device)
         return build(model_spec, datasets_of(job, model_spec, 0), job.recipe, job.pretrained, monitor_of(job, 0))
 
+    def why_no_preview(self, recipe: R) -> str:
+        if self.by_frame:
+            return super().why_no_preview(recipe)
+        return f"{_FROZEN}, which are not augmented. Choose a network, as in model=aim" * bool(recipe.encoder)
+
+    def preview(self, job: TrainingJob[R], step: int) -> "Preview":
+        from bustle.tasks.clip.preview import Preview
+
+        return Preview.of(job, self.model_spec(job.recipe, job.classes, job.split.clips), step)
+
     def fit(self, job: TrainingJob[R]) -> RunResults:
         from bustle.tasks.clip.fit import fit_job
 
@@ -138,8 +166,13 @@ class ClipTask[R: Recipe](Task[R]):
         for classifier in self.classifiers(weights):
             classifier.model_spec.fill_cache(clips, device)
             dataset = classifier.model_spec.dataset(clips, [0] * len(clips))
-            scores.append(classifier.score(in_order(dataset, 4), device).scores)
+            scores.append(classifier.score(in_order(dataset, _BATCH), device).scores)
         return np.mean(scores, axis=0)
+
+    def score_views(self, weights: Weights, clips: Sequence[Clip], views: Views, device: str) -> np.ndarray:
+        from bustle.tasks.clip.views import score_views
+
+        return np.mean([score_views(one, clips, views, device, _BATCH).scores for one in self.classifiers(weights)], 0)
 
     def graph(self, scorer: Any) -> "Graph":
         from bustle.tasks.clip.graphs import EncodedGraph, NetworkGraph

@@ -12,6 +12,7 @@ from bustle.data.cache.ingest import Clip, Ingest
 from bustle.data.manifest import Manifest
 from bustle.data.preprocessing import Preprocessing
 from bustle.data.splits.scenes import find_scenes
+from bustle.data.views import Views
 from bustle.evaluation.scoring import StreamScorer
 from bustle.tasks.clip.task import ClipTask
 from bustle.tasks.cost import Cost
@@ -57,6 +58,9 @@ class GroupTask(ClipTask[GroupRecipe]):
         if not recipe.people.together:
             unused |= dict.fromkeys(["people.reach", "people.own_size"], "people.together=false forms no groups")
         return unused
+
+    def unused_views(self, views: Views, model: GroupRecipe | Weights, manifest: Manifest) -> dict[str, str]:
+        return views.unused(why := "task=group scores each group once, in a crop and a span of its own", why)
 
     def normal_classes(self, recipe: GroupRecipe, manifest: Manifest) -> list[str] | None:
         """Unless the user lists them, the bystanders' class is among them."""
