@@ -9,12 +9,15 @@ import numpy as np
 import openpyxl
 import pytest
 import yaml
+from footage import rows_of
 from omegaconf import OmegaConf
 
 from bustle import cli, video
 from bustle.data.adapters.synthetic import SyntheticCircle, SyntheticStreet
 from bustle.sweep.config import Configs
+from bustle.sweep.experiment import select
 from bustle.sweep.settings import HydraSettings
+from bustle.sweep.table_cells import narrowed
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -88,12 +91,23 @@ def desk(tmp_path_factory):
 
 def check_without_running(words):
     arguments = cli._command_parser(words[0]).parse_intermixed_args(words[1:])
-    hydra = HydraSettings(
-        Configs(), getattr(arguments, "overrides", []), multirun="-m" in words or "reproduce" in words
-    )
+    overrides = getattr(arguments, "overrides", [])
+    if table := select(arguments.table, arguments.config_dir).get(arguments.table) if "reproduce" in words else None:
+        overrides = narrowed(table, overrides)[1]
+    hydra = HydraSettings(Configs(), overrides, multirun="-m" in words or "reproduce" in words)
     hydra.check()
     choices = hydra.configs.parse(hydra.for_cells) | hydra.landmarks
     hydra.configs.recipe([f"{key}={values[-1]}" for key, values in choices.items()])
+
+
+def check_the_ablation(page, folder):
+    """Both new parts change the training, and the claims that the page quotes are judged over three seeds."""
+    cells, claims = rows_of(folder / "results.csv"), rows_of(folder / "claims.csv")
+    assert len({cell["train_loss"] for cell in cells}) == 9
+    assert [claim["repeats"] for claim in claims] == ["3", "3"]
+    for text in (page.read_text(encoding="utf-8"), (folder / "results.tex").read_text(encoding="utf-8")):
+        assert all(claim["claim"] in text for claim in claims)
+        assert "(simulated footage)" in text
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -116,6 +130,8 @@ def test_a_page_works(page, desk, bustle, monkeypatch):
     for block in blocks(page, "python"):
         if not block.startswith("# mine/"):
             exec(block, {})
+    if page.name == "tutorial.md":
+        check_the_ablation(page, desk / "runs/synthetic/ablation")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

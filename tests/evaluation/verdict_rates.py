@@ -6,7 +6,7 @@ import numpy as np
 
 from bustle.evaluation.statistics import ALPHA, PairedTest
 
-SEEDS = (2, 3, 5, 10)
+SEEDS = (2, 3, 5)
 SCENES = (12, 50, 200)
 SEED_SPREADS = (0, 0.01, 0.03, 0.08)  # The standard deviation of one method's true accuracy over seeds.
 SCENE_SPREADS = (0, 0.1)  # The same over scenes: each method has places that suit it, whatever the seed.

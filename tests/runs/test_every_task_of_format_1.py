@@ -12,6 +12,7 @@ from footage import metrics_of, rows_of, scores_of
 from frozen import FROZEN, footage_of_every_task
 
 import bustle as package
+from bustle.support.errors import BustleError
 
 TASKS = FROZEN / "1/tasks"
 NAMES = sorted(file.stem for file in TASKS.glob("*.json"))
@@ -53,3 +54,14 @@ def test_it_evaluates_predicts_reports_and_exports_as_it_did(bustle, desk, name,
     bustle("report", run, "--out", f"{name}-report")
     (row,) = rows_of(Path(f"{name}-report/results.csv"))
     assert float(row["accuracy"]) == metrics_of(run)["accuracy"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
+def test_it_gives_a_videos_features_or_says_why_not(desk, name):
+    model = package.load(desk / name)
+    if model.task.name == "clip":
+        assert model.embed(desk / "probe.mp4").std() > 0
+    else:
+        with pytest.raises(BustleError, match="gives a video no features"):
+            model.embed(desk / "probe.mp4")

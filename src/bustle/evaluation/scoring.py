@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bustle.data.rates import differ, fast_enough, learned_from_repeats, too_slow
+from bustle.support.errors import BustleError
 from bustle.support.parallel import cores
 
 if TYPE_CHECKING:
@@ -79,6 +80,12 @@ class StreamScorer:
     def files_beside(self, video: Path) -> list[Path]:
         """The other files that a video's scores depend on. It raises if one is missing."""
         return []
+
+    def give_features(self) -> None:
+        """From now on, put what the last layer is given in the place of an interval's scores."""
+        raise BustleError(
+            "This run scores groups or single frames, or has no network, so it gives a video no features."
+        )
 
     def score_unbroken(self, frames: Iterable["Frame"], options: ScoringOptions) -> Iterator[ScoredInterval]:
         """`frames` have no gap. Memory does not grow with their number."""

@@ -2,8 +2,9 @@
 
 import itertools
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -29,6 +30,33 @@ from bustle.training.hardware import choose_device
 
 _CHANGEABLE = ("normal", "machine.device", *(f"alarm.{field.name}" for field in fields(AlarmRule)))
 _LIKE_A_CLIP = 3  # Times the usual length of the run's clips.
+Video = str | os.PathLike[str] | np.ndarray
+
+
+@dataclass(frozen=True)
+class _Footage:
+    """A file, or an array of frames at a rate."""
+
+    source: Path | np.ndarray
+    rate: float
+
+    @classmethod
+    def of(cls, source: Video, fps: float | None, usual_fps: float) -> "_Footage":
+        if isinstance(source, np.ndarray):
+            return cls(source, usual_fps if fps is None else fps)
+        if fps:
+            raise BustleError("fps is for an array of frames. A file has its own clock.")
+        return cls(Path(source).expanduser().absolute(), usual_fps)
+
+    @property
+    def path(self) -> Path | None:
+        return self.source if isinstance(self.source, Path) else None
+
+    def frames(self) -> Iterator[video.Frame]:
+        return video.decode(self.source) if isinstance(self.source, Path) else video.from_array(self.source, self.rate)
+
+    def seconds(self) -> float:
+        return video.survey(self.source).footage() if isinstance(self.source, Path) else len(self.source) / self.rate
 
 
 class Model:
@@ -54,7 +82,13 @@ class Model:
             with quiet_libraries():
                 return self.task.alarm_scorer(replace(self._weights, fold=fold), device, self.rule.normal, **options)
 
+        @cache
+        def embedder(fold: int) -> StreamScorer:
+            (scorer := load.__wrapped__(fold)).give_features()
+            return scorer
+
         self._load, self.scorer = load, load(None)
+        self._embedder, self._embedding = embedder, threading.Lock()
         if not self.scorer.normal:  # There is always some label, unless the user has asked for a surer one.
             usual = [name for name in ("threshold", "cool_down_seconds") if f"alarm.{name}" not in keys]
             unset = {name: 0.0 for name in usual if getattr(self.rule, name) == getattr(AlarmRule(), name)}
@@ -89,18 +123,38 @@ class Model:
         several = len(self._weights.folds) > 1
         return {cut["video"]: int(row["fold"]) if several else None for row, cut in rows if row["split"] == "test"}
 
-    def _judging(self, seconds: float, path: Path | None) -> tuple[StreamScorer, bool]:
-        """Who judges it, and whether as one clip. One of the run's test clips is judged as it was in the test."""
-        scorer = self.scorer
+    def _judging(self, footage: _Footage) -> tuple[int | None, bool, ScoringOptions]:
+        """Which fold judges it, whether as one clip, and how. One of the run's test clips is judged as in the test."""
+        scorer, path, seconds = self.scorer, footage.path, footage.seconds()
         if not scorer.longest_clip or seconds > 1.05 * scorer.longest_clip + 0.05:
-            return scorer, False
+            return None, False, ScoringOptions(path)
         if path and (content := content_key(path)) in self._tested:
-            return self._load(self._tested[content]), True
-        return scorer, seconds <= _LIKE_A_CLIP * scorer.usual_clip
+            return self._tested[content], True, ScoringOptions(path, as_tested=True)
+        return None, seconds <= _LIKE_A_CLIP * scorer.usual_clip, ScoringOptions(path)
+
+    def embed(self, source: Video, *, fps: float | None = None, fold: int | None = None) -> np.ndarray:
+        """What the last layer is given for a video: float32 (D,). Footage longer than a clip gets its windows' mean.
+
+        `source` and `fps` are as for `predict`. Each fold's network has a space of its own, so `fold` picks one:
+        by default the one that tested this video, or else the first.
+        """
+        if fold is not None and fold not in self._weights.folds:
+            raise BustleError(f"This run has no fold {fold}. Its folds are {sorted(self._weights.folds)}.")
+        footage = _Footage.of(source, fps, self.scorer.native_fps)
+        frames = footage.frames()
+        tested_by, as_clip, options = self._judging(footage)
+        embedder, total, seconds = self._embedder(tested_by or 0 if fold is None else fold), np.zeros(1), 0.0
+        with self._embedding, one_torch_thread():
+            for one in (embedder.score_clip if as_clip else embedder.score_stream)(frames, replace(options, threads=1)):
+                length = max(one.end - one.start, 1e-9)
+                total, seconds = total + length * one.scores.astype(float), seconds + length
+        if not seconds:
+            raise BustleError("This footage is too short to have features.")
+        return (total / seconds).astype(np.float32)
 
     def predict(
         self,
-        source: str | os.PathLike[str] | np.ndarray,
+        source: Video,
         *,
         fps: float | None = None,
         annotated: str | os.PathLike[str] | None = None,
@@ -110,18 +164,10 @@ class Model:
 
         `fps` defaults to the rate of the run's footage. `annotated` names an H.264 file to write.
         """
-        path = None if isinstance(source, np.ndarray) else Path(source).expanduser().absolute()
-        if path and fps:
-            raise BustleError("fps is for an array of frames. A file has its own clock.")
-        rate = self.scorer.native_fps if fps is None else fps
-
-        def frames() -> Iterator[video.Frame]:
-            return video.decode(path) if path else video.from_array(np.asarray(source), rate)
-
-        ahead = frames()
-        seconds = video.survey(path).footage() if path else len(np.asarray(source)) / rate
-        scorer, as_clip = self._judging(seconds, path)
-        options = ScoringOptions(path, as_tested=bool(as_clip and path and content_key(path) in self._tested))
+        footage = _Footage.of(source, fps, self.scorer.native_fps)
+        ahead, path, frames = footage.frames(), footage.path, footage.frames
+        fold, as_clip, options = self._judging(footage)
+        scorer = self._load(fold)
         # A clip is judged at its end, so holding its frames until then would take more than reading them twice.
         ahead, behind = (ahead, frames()) if as_clip or not annotated else itertools.tee(ahead)
         summary = Summary(scorer, self.rule)

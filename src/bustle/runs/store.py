@@ -19,7 +19,7 @@ EARLIER = "earlier"
 DEBUG = "debug-runs"  # Inside the folder that a real run would get. Each is trained afresh, and no report takes it in.
 RUN_ENTRIES = (
     *("config.yaml", "split.csv", "sources.csv", "skipped.csv", "predictions.csv", "classes.csv", "history.csv"),
-    *("embedding.csv", "recordings.csv", "alarm.json", "tables"),
+    *("embedding.csv", "features.safetensors", "recordings.csv", "alarm.json", "tables"),
     *(
         "metrics.json",
         "report.html",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from bustle.evaluation.embedding import join_features
 from bustle.evaluation.results import RunResults
 from bustle.runs import results
 from bustle.runs.alarms import Alarm, write_rule
@@ -52,6 +53,7 @@ def _fuse(job: Job) -> RunResults:
     runs = [Run(stream.folder) for stream in job.streams]
     for weights in (file for run in runs for file in listing(run.folder / "weights")):
         copy_file(weights, job.folder / "weights" / weights.name)
+    join_features(job.folder, [run.folder for run in runs])
     cost = {name: sum(run.record["cost"][name] for run in runs) for name in runs[0].record.get("cost", {})}
     scores = np.mean([run.predictions.scores for run in runs], axis=0)
     record = {"cost": cost, **runs[0].views.record()}

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bustle.evaluation.scoring import StreamScorer
 from bustle.losses import class_scores
+from bustle.support.errors import BustleError
 from bustle.training.classifier import Classifier
 from bustle.training.hardware import place
 
@@ -25,6 +26,16 @@ class Ensemble(StreamScorer):
         self.usual_clip = model_spec.pace.seconds
         self.fps = model_spec.clip.fps or model_spec.pace.fps
         self.interpolated = model_spec.clip.interpolated
+
+    def features(self, inputs: Mapping[str, Tensor]) -> np.ndarray:
+        """What each network's last layer is given, side by side, RGB before flow. It is not thread-safe."""
+        found = []
+        for one in sorted(self.classifiers, key=lambda one: one.model_spec.modality != "rgb"):
+            batch = inputs[one.model_spec.modality]
+            if (own := one.score([(batch, torch.zeros(len(batch)))], self._device).embeddings) is None:
+                raise BustleError("This network has no last linear or convolutional layer with one input a clip.")
+            found.append(own)
+        return np.hstack(found)
 
     @torch.no_grad()
     def scores(self, inputs: Mapping[str, Tensor]) -> np.ndarray:

@@ -12,7 +12,7 @@ from bustle.data.cache.entries import open_entry
 from bustle.data.cache.ingest import Clip
 from bustle.data.datasets import Labelled
 from bustle.data.views import Views
-from bustle.evaluation.embedding import write_embedding
+from bustle.evaluation.embedding import write_embedding, write_features
 from bustle.evaluation.headline import baselines, leading_metric
 from bustle.evaluation.results import RunResults
 from bustle.support.sheets import write_rows
@@ -122,6 +122,7 @@ def fit_job(task: "ClipTask[Any]", job: TrainingJob[Any]) -> RunResults:
         metrics["n_false_alarms_added"] = len(job.split.clips) - first_count
         if metrics["n_false_alarms_added"]:
             folds = fit_folds(job, model_spec, "hard-negatives")
+    write_features(job.folder, [fold.test.embeddings for fold in folds])  # Of one view, as `embed` gives them.
     views = job.recipe.test.without(task.unused_views(job.recipe.test, job.recipe, job.manifest))
     folds = [_from_views(fitted, job.clips("test", fold), views) for fold, fitted in enumerate(folds)]
     found = results_of(job, folds)

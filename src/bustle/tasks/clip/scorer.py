@@ -1,7 +1,7 @@
 """Labelling a stream of frames with a clip classifier, in sliding windows."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -39,12 +39,16 @@ class ClipScorer(Ensemble):
         super().__init__(classifiers, device)
         model_spec = classifiers[0].model_spec
         assert self.fps
+        self._output: Callable[[Mapping[str, torch.Tensor]], np.ndarray] = self.scores
         self._form = form = model_spec.clip
         self._length = max(round(model_spec.pace.seconds * self.fps), form.frames) if self.encoder else form.frames
         self._snippets = self.encoder.snippets if isinstance(self.encoder, ClipViews) else 0
         self._stride = max(round(self._length / (self._snippets or 2)), 1)
         self.window, self.hop = self._length / self.fps, self._stride / self.fps
         self.delay, self.measures_motion = self.window / 2, form.frames > 1
+
+    def give_features(self) -> None:
+        self._output = self.features
 
     def _encoded(self, frames: Iterable["Frame"], fps: float | None) -> Iterator[_Piece]:
         """The frames at that rate, encoded as the cache would hold them."""
@@ -57,7 +61,7 @@ class ClipScorer(Ensemble):
             inputs = {"rgb": encode_clip(frames, self._form, self.encoder)}
         else:
             inputs = windows_in(frames, self._form, self.modalities, flow, threads)
-        return self.scores({modality: torch.from_numpy(one[None]) for modality, one in inputs.items()})[0]
+        return self._output({modality: torch.from_numpy(one[None]) for modality, one in inputs.items()})[0]
 
     def _interval(self, start: float, end: float, scores: np.ndarray) -> ScoredInterval:
         return ScoredInterval(start, end, scores, [LabelScore.of(scores, self.normal)])
@@ -82,7 +86,7 @@ class ClipScorer(Ensemble):
         snippets = thread_map(describe, cuts, options.threads, ahead=2)
         for own in sliding(snippets, encoder.snippets, 1, to_the_end=not options.live):
             features = encoder.combine(*map(torch.cat, zip(*(piece.content for piece in own), strict=True)))
-            yield _Piece(own[0].start, own[-1].end, self.scores({"rgb": features[None]})[0])
+            yield _Piece(own[0].start, own[-1].end, self._output({"rgb": features[None]})[0])
 
     def _by_windows(self, frames: Iterator[_Piece], options: ScoringOptions) -> Iterator[_Piece]:
         def with_flow(pair: tuple[_Piece, _Piece]) -> _Piece:
