@@ -1,13 +1,17 @@
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from report.fabricated import fabricate
 
+from bustle.report.figures.kinds import plots_of
 from bustle.report.results import Result, Results
 from bustle.report.tables.claims import judge
 from bustle.report.tables.grid import leading_tables, main_table
 from bustle.report.tables.text import TextTable
-from bustle.sweep.experiment import Claim, Experiment, select
+from bustle.runs.folder import Run
+from bustle.sweep.experiment import Claim, Experiment, Figure, select
 
 
 def run_with(right, of=100):
@@ -112,3 +116,18 @@ def test_with_seeds_and_splits_the_spread_is_that_of_each_seeds_mean():
     table = main_table(Results(Experiment(), cells))
     assert table.rows == [["71.0 ± 1.4"]]
     assert "over 2 seeds, each the mean over 2 splits" in table.caption
+
+
+def test_figures_show_the_mean_over_seeds_or_else_the_first(tmp_path):
+    cells = []
+    for number, (loss, seed) in enumerate(product("ab", "01")):
+        fabricate(tmp_path / str(number), bare=True, metrics={"accuracy": 0.5 + number / 10})
+        cells.append(Result({"loss": loss, "seed": seed}, Run(tmp_path / str(number))))
+    figures = [Figure("", kind, metrics=["accuracy"]) for kind in ("bars", "grid", "confusion")]
+    bars, grid, confusion = plots_of(Results(Experiment(grid={"loss": ["a", "b"]}), cells), figures)
+    assert [(one.x, one.y) for one in bars.panels[0].series] == [
+        (["a"], [pytest.approx(55)]),
+        (["b"], [pytest.approx(75)]),
+    ]
+    assert [(one.x, one.y) for one in grid.panels[0].series] == [(["a", "b"], pytest.approx([55, 75]))]
+    assert [panel.title for panel in confusion.panels] == ["a, seed=0", "b, seed=0"]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from bustle.report.figures.charts import chart_plots
 from bustle.report.figures.frames import frame_plots
 from bustle.report.figures.plot import Matrix, Panel, Plot, Series
 from bustle.report.figures.roc import mean_curve, roc_curves
-from bustle.report.results import Results
+from bustle.report.results import REPEATS, Result, Results
+from bustle.report.tables.grid import over_repeats
 from bustle.report.tables.measures import figure as text
 from bustle.report.tables.measures import heading, is_fraction, samples, scaled
-from bustle.runs.folder import Run
 from bustle.sweep.config import Configs
 from bustle.sweep.experiment import Figure
 
@@ -103,33 +104,52 @@ def _roc(results: Results, figure: Figure) -> Drawn:
     return [panel] if series else [], caption.strip()
 
 
-def _value(run: Run, metric: str) -> float:
-    return np.nan if (value := run.figures.get(metric)) is None else scaled(metric, value)
+def _pooled(results: Results, figure: Figure, across: str = "") -> tuple[list[list[Result]], list[str]]:
+    """The figure's cells, grouped where they repeat one training, and the axes along which they do."""
+    cells = [cell for cell, _ in results.finished if cell.matches(figure.where)]
+    pooled = [axis for axis in results.repeats if axis != across and len(results.grouped([axis], cells)) > 1]
+    return list(results.grouped([axis for axis in results.axes if axis not in pooled], cells).values()), pooled
+
+
+def _mean(results: Results, cells: Sequence[Result], metric: str) -> float:
+    return scaled(metric, found[0]) if (found := over_repeats(results, cells, metric)) else np.nan
 
 
 def _grid(results: Results, figure: Figure) -> Drawn:
     """One metric along one axis of a grid, with a line for each combination of the others."""
     if not results.axes:
         return [], ""
-    across = results.experiment.columns if results.experiment.columns in results.axes else results.axes[-1]
+    last = ([axis for axis in results.axes if axis not in REPEATS] or results.axes)[-1]
+    across = results.experiment.columns if results.experiment.columns in results.axes else last
     metric, lines = (figure.metrics or ["accuracy"])[0], defaultdict[str, dict[str, float]](dict)
-    for cell, run in results.finished:
-        if cell.matches(figure.where):
-            lines[results.name(cell, without=[across])][cell.axes[across]] = _value(run, metric)
+    groups, pooled = _pooled(results, figure, across)
+    for cells in groups:
+        lines[results.name(cells[0], without=[across, *pooled])][cells[0].axes[across]] = _mean(results, cells, metric)
     series = [Series(name, list(line), list(line.values()), n) for n, (name, line) in enumerate(lines.items())]
-    return [Panel("", series, across, heading(metric) + " (%)" * is_fraction(metric))] if series else [], ""
+    caption = f"The mean over the {REPEATS[pooled[0]]}." if pooled else ""
+    return [Panel("", series, across, heading(metric) + " (%)" * is_fraction(metric))] if series else [], caption
 
 
 def _bars(results: Results, figure: Figure) -> Drawn:
-    def row(name: str, run: Run, number: int, metric: str) -> Series:
-        length = float(np.nan_to_num(_value(run, metric)))
-        return Series("", [name], [length], number, "row", [text(metric, run.figures.get(metric))])
+    def row(cells: list[Result], number: int, metric: str) -> Series:
+        mean, spread = over_repeats(results, cells, metric) or (None, None)
+        label = text(metric, mean) + f" ± {text(metric, spread)}" * (spread is not None)
+        length = scaled(metric, mean or 0.0)
+        return Series("", [results.name(cells[0], without=pooled)], [length], number, "row", [label])
 
-    runs = results.named(figure.where)
+    groups, pooled = _pooled(results, figure)
     return [
-        Panel(heading(metric), [row(name, run, number, metric) for number, (name, run) in enumerate(runs)])
-        for metric in (figure.metrics if runs else [])
-    ], ""
+        Panel(heading(metric), [row(cells, number, metric) for number, cells in enumerate(groups)])
+        for metric in (figure.metrics if groups else [])
+    ], f"Mean ± standard deviation over the {REPEATS[pooled[0]]}." if pooled else ""
+
+
+def _of_one_repeat(results: Results, figure: Figure) -> Figure:
+    """A table's file lays out a panel for each method, so of several seeds it gets the first."""
+    if not (results.experiment.grid or results.experiment.paper) or figure.kind in {"grid", "bars"}:
+        return figure
+    first = [cell.axes for cell, _ in results.finished[:1]]
+    return replace(figure, where={axis: [axes[axis]] for axes in first for axis in results.repeats} | figure.where)
 
 
 _KINDS: dict[str, Callable[[Results, Figure], Drawn]] = {
@@ -145,7 +165,7 @@ _KINDS: dict[str, Callable[[Results, Figure], Drawn]] = {
 def plots_of(results: Results, figures: Sequence[Figure], configs: Configs | None = None) -> list[Plot]:
     """A figure is left out if no finished run has what it shows."""
     plots = []
-    for figure in figures:
+    for figure in (_of_one_repeat(results, one) for one in figures):
         if figure.kind == "charts":
             plots += chart_plots(results, figure)
         elif figure.kind == "frames":
