@@ -9,6 +9,7 @@ import numpy as np
 from bustle.cli.arguments import absolute_path, add_overrides
 from bustle.cli.request import Request
 from bustle.data.adapters.folder import NOT_FOOTAGE
+from bustle.data.adapters.listed import MISSING
 from bustle.data.cache.ingest import Clip, Ingest
 from bustle.data.manifest import Manifest
 from bustle.data.recordings import abnormal_frames, readable, seconds_of, timeline_of
@@ -105,8 +106,10 @@ def _check_recordings(manifest: Manifest) -> None:
 
 
 def _left_out(manifest: Manifest) -> dict[str, list[str]]:
+    missing = [entry.path for entry in manifest.skipped if entry.cause == MISSING]
     return {
-        "Unreadable": [f"{entry.path}: {entry.cause}" for entry in manifest.skipped if entry.cause != NOT_FOOTAGE],
+        **({"Listed, but not on disk": missing} if missing else {}),
+        "Unreadable": [f"{e.path}: {e.cause}" for e in manifest.skipped if e.cause not in {NOT_FOOTAGE, MISSING}],
         "Other files, passed over": [entry.path for entry in manifest.skipped if entry.cause == NOT_FOOTAGE],
     }
 

@@ -18,12 +18,14 @@ from bustle.sweep.config import Configs, shipped
 from bustle.training.settings import Spec
 
 SYNTHETIC, STREET, FOLDER, CROPS = "synthetic", "synthetic_street", "folder", "crops"
-CIRCLE, FOOTAGE, INCIDENTS = "synthetic_circle", "footage", "incidents"
+CIRCLE, FOOTAGE, INCIDENTS, LISTS = "synthetic_circle", "footage", "incidents", "lists"
 SIMULATED = {SYNTHETIC, STREET, CIRCLE}
-USERS_OWN = {FOLDER, CROPS, FOOTAGE, INCIDENTS}
+USERS_OWN = {FOLDER, CROPS, FOOTAGE, INCIDENTS, LISTS}
 FAMILIES = {"ucsd": ["ucsd_ped1", "ucsd_ped2"], "subway": ["subway_entrance", "subway_exit"]}
 FOR_ANOMALIES = {CIRCLE, FOOTAGE, "hajj", "hajjv2", *FAMILIES["ucsd"], *FAMILIES["subway"]}
 _ONLY_BY_NAME = {*SIMULATED, *FAMILIES, FOLDER, "ucf15"}  # A subset would be found wherever its whole is.
+_BEFORE_LISTS = ("hmdb51", "ucf101", "ucf50", "ucf11", "crowd11")
+_BY_LISTS = ("kinetics", LISTS)  # These say what the folders below them are.
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,11 @@ class Finder:
             sources += found
         return sources
 
+    def _by_lists(self, path: Path) -> str | None:
+        """The layout of a folder's lists, unless it is a public dataset that they were made from."""
+        layout = next((layout for layout in _BY_LISTS if self._adapter(layout).recognises(path)), None)
+        return None if layout == LISTS and any(self._adapter(own).recognises(path) for own in _BEFORE_LISTS) else layout
+
     def detected(self) -> list[Source]:
         """Whatever the paths hold: a known layout, a root folder of several, or else a user's own footage."""
         if not self._paths:
@@ -93,9 +100,13 @@ class Finder:
         layouts = [layout for layout in self._configs.options("data") if layout not in _ONLY_BY_NAME]
         found = []
         for path in self._paths:
+            if listed := self._by_lists(path):
+                found.append((listed, path))
+                continue
             places = [(layout, place) for layout in layouts for place in self._places(layout, path)]
             # Class folders of clips named as Crowd-11's are one dataset, not one for each class.
-            if len({layout for layout, _ in places}) < len(places):
+            unlisted = [layout for layout, _ in places if layout not in _BY_LISTS]
+            if len(set(unlisted)) < len(unlisted):
                 places = []
             found += _one_reading_each(places) or [(FOLDER, path)]
         return _named(found)

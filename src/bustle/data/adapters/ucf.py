@@ -23,6 +23,11 @@ _LISTS = "ucfTrainTestlist"
 _UCF101_CREDIT = "UCF101, by Soomro, Zamir and Shah (2012)"
 
 
+def group_of(stem: str) -> str:
+    """`v_<Class>_g<group>` of a clip that is named as UCF50's and UCF101's are. Else empty."""
+    return stem.rpartition("_")[0] if _FLAT_NAME.fullmatch(stem) else ""
+
+
 def _flat_clips(folder: Path) -> list[tuple[Path, str]]:
     """A class folder's clips, with their groups, as UCF50 and UCF101 keep them."""
     return [(v, match[1]) for v in listing(folder) if is_video(v) and (match := _FLAT_NAME.fullmatch(v.stem))]

@@ -1,7 +1,7 @@
 """Sheets: reading them as people save them, and writing them so that a spreadsheet runs nothing."""
 
 from bustle.support.sheets.cells import ShortTime, number, require_text, whole_number
-from bustle.support.sheets.rows import read_fields, read_text, row_name
+from bustle.support.sheets.rows import read_fields, read_head, read_text, row_name
 from bustle.support.sheets.tables import Column, NoSuchTable, Table, find_table, read_columns
 from bustle.support.sheets.writing import append_rows, read_rows, write_rows
 
@@ -15,6 +15,7 @@ __all__ = [
     "number",
     "read_columns",
     "read_fields",
+    "read_head",
     "read_rows",
     "read_text",
     "require_text",

@@ -34,6 +34,12 @@ def read_text(path: Path) -> str:
         return file.read()
 
 
+def read_head(path: Path) -> list[str]:
+    """The first lines, which tell what kind of file it is."""
+    with _open(path) as file:
+        return [line for _ in range(HEADER_WITHIN) if (line := file.readline(2**13))]
+
+
 def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
     with _open(path) as file:
         reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
