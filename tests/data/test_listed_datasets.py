@@ -142,7 +142,7 @@ def test_kinetics_with_test_labels_replacements_and_other_cuts(tmp_path):
         Kinetics().read(root)
 
 
-NAMES = st.from_regex(r"[a-z1-9(#][a-z1-9 ,.'\-é]{0,8}[a-z1-9)]", fullmatch=True).filter(lambda name: name[:2] != "# ")
+NAMES = st.text("ab12 ,.'#-é", max_size=8).map("x{}".format)
 
 
 @given(st.dictionaries(NAMES, st.integers(0, 12), min_size=1, max_size=5), st.sampled_from([" ", "\t", "  "]))
@@ -189,6 +189,7 @@ def test_unlabelled_rows_are_counted_and_left_out(tmp_path, test):
     [
         {"label_map_k2_txt": "\ufeff2 up\r\nsit down\r\n\r\n"},
         {"classInd_txt": "1 2 up\n2 sit down"},
+        {"classes_csv": 'id,name\n1,"sit down"\n0,2 up'},
         {"kinetics_classnames_json": json.dumps({'"sit down"': 1, "2 up": 0})},
     ],
 )

@@ -24,6 +24,9 @@ def _unused_on(manifest: Manifest, recipe: Recipe) -> dict[str, str]:
             unused["split.val"] = unused["split.test"]
         if not manifest.recordings and ("split.val" in unused or not recipe.split.val):
             unused["split.seed"] = unused["split.test"]
+    if (recipe.folds > 1 or not given) and recipe.data["_target_"].startswith("bustle."):
+        unused["data.split"] = "official splits need their lists, protocol=by_scene and folds=1"
+        unused["data.test_on"] = unused["data.split"]
     if manifest.recordings and recipe.protocol == "paper":
         unused["protocol"] = "windows of one recording overlap, so whole recordings are held out"
     return unused

@@ -3,6 +3,7 @@
 The scene is the class and the source video. The official splits keep a source on one side only within each class.
 """
 
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,8 +29,10 @@ def source_of(stem: str) -> str:
 
 def _is_class(folder: Path) -> bool:
     ending = f"_{folder.name.casefold()}"
-    named = (source_of(video.stem).casefold().endswith(ending) for video in listing(folder) if is_video(video))
-    return next(named, False) and all(named)
+    with os.scandir(folder) as entries:  # Not sorted, since another dataset's folder may be huge.
+        videos = (Path(entry) for entry in entries if not entry.name.startswith(".") and is_video(Path(entry)))
+        named = (source_of(video.stem).casefold().endswith(ending) for video in videos)
+        return next(named, False) and all(named)
 
 
 def _class_folders(videos: Path) -> list[Path]:
@@ -64,6 +67,8 @@ def _parts_in(file: Path) -> dict[str, str]:
             raise BustleError(f"{row_name(file, line)}: expected a video's name, then 0, 1 or 2.")
         if parts.setdefault(row[0], _PARTS[row[1]]) != _PARTS[row[1]]:
             raise BustleError(f"{row_name(file, line)}: {row[0]} is listed before with another number.")
+    if not parts:
+        raise BustleError(f"{file} is empty.")
     return parts
 
 

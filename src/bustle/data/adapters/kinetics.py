@@ -21,7 +21,7 @@ from bustle.data.adapters.listed import (
     part_named,
     parts_to_read,
 )
-from bustle.data.manifest import Manifest, Sample
+from bustle.data.manifest import Manifest, Sample, spellings
 from bustle.support.errors import BustleError
 from bustle.support.files import VIDEO_SUFFIXES, listing
 from bustle.support.sheets import Column, find_table, number, read_head, row_name
@@ -127,9 +127,11 @@ def _rows(file: Path) -> Iterator[tuple[str, _Span, str]]:
         table.require_once(name)
         table.require_cells(name, columns[name], filled=name != "label")
     videos, starts, ends, labels = (columns[name].cells for name in (*_COLUMNS, "label"))
+    spelt = spellings(labels.values())
     for line in table.lines:
         try:
-            yield videos[line], (int(number(starts[line])), int(number(ends[line]))), labels.get(line, "")
+            span = int(number(starts[line])), int(number(ends[line]))
+            yield videos[line], span, spelt[labels[line]] if line in labels else ""
         except ValueError as error:
             raise BustleError(f"{row_name(file, line)}: {error}.") from None
 

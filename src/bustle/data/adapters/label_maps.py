@@ -8,10 +8,12 @@ from pathlib import Path
 from bustle.data.adapters.listed import part_named
 from bustle.support.errors import BustleError
 from bustle.support.files import listing
-from bustle.support.sheets import read_text, require_text, row_name
+from bustle.support.sheets import find_table, read_text, require_text, row_name, whole_number
 
-_USUAL_NAME = re.compile(r"(.*label_?map.*|.*class_?names|classes|classind|class_list)\.(txt|json)", re.IGNORECASE)
-_NUMBERED = re.compile(r"(\d+)[\s,;:]+(\S.*)")
+_USUAL_NAME = re.compile(r"(.*label_?map.*|.*class_?names|classes|classind|class_list)\.(txt|csv|json)", re.IGNORECASE)
+_NUMBERED = re.compile(r"(\d+)[\s:]+(\S.*)")
+_HEADERS = {"id": {"id", "index", "labelid", "classid"}, "name": {"name", "label", "class", "classname"}}
+_SHEETS = (".csv", ".tsv", ".xlsx")
 
 
 def label_map_in(folders: Iterable[Path]) -> Path | None:
@@ -36,6 +38,25 @@ def _from_json(file: Path) -> list[tuple[int, str]]:
         raise BustleError(f"{file}: expected JSON that pairs each class's name with its number.") from None
 
 
+def _role(header: str) -> str:
+    return next((role for role, words in _HEADERS.items() if _letters(header) in words), "")
+
+
+def _from_sheet(file: Path) -> list[tuple[int, str]]:
+    """A table of numbers and names, under a header such as `id,name`."""
+    table = find_table(file, _role, {*_HEADERS}.issubset, "id and name")
+    columns = []
+    for role in _HEADERS:
+        if len(own := [column for column in table.columns if _role(column.name) == role]) > 1:
+            raise table.refusal(f"several columns could each be the {role}.")
+        table.require_cells(role, own[0], filled=True)
+        columns.append(own[0].cells)
+    try:
+        return [(whole_number(columns[0][line]), columns[1][line]) for line in table.lines]
+    except ValueError as error:
+        raise BustleError(f"{file}: {error}.") from None
+
+
 def _from_text(file: Path) -> list[tuple[int, str]]:
     """A name on each line, as mmaction2's; or a number and a name, as `classInd.txt`."""
     lines = [require_text(row_name(file, n), text).strip() for n, text in enumerate(read_text(file).split("\n"), 1)]
@@ -43,6 +64,8 @@ def _from_text(file: Path) -> list[tuple[int, str]]:
     numbered = [(int(match[1]), match[2]) for name in names if (match := _NUMBERED.fullmatch(name))]
     if len(numbered) == len(names):
         return numbered
+    if len(numbered) > len(names) / 2:
+        raise BustleError(f"{file}: most lines start with a number, but not all.")
     if "" in lines[: len(names)]:
         raise BustleError(f"{row_name(file, lines.index('') + 1)} is empty, so the later names' numbers are unclear.")
     return list(enumerate(names))
@@ -65,7 +88,8 @@ def class_names(rows: Collection[tuple[str, int]], file: Path | None) -> dict[in
     used, folders = sorted({label for _, label in rows}), _from_folders(rows)
     if file is None:
         return {label: folders.get(label, str(label)) for label in used}
-    names = dict(pairs := _from_json(file) if file.suffix.lower() == ".json" else _from_text(file))
+    read = ({".json": _from_json} | dict.fromkeys(_SHEETS, _from_sheet)).get(file.suffix.lower(), _from_text)
+    names = dict(pairs := read(file))
     if not len(pairs) == len(names) == len({*names.values()}):
         raise BustleError(f"{file} gives a number or a name twice.")
     if used[:1] == [0] and min(names, default=0) == 1:  # mmaction2's lists count from 0, beside a classInd.txt.

@@ -46,7 +46,7 @@ def chosen_folders(videos: str | Sequence[str], root: Path) -> list[Path]:
 
 
 def parts_to_read(test_on: str, lists: dict[str, Path]) -> dict[str, Path]:
-    """The lists that `data.test_on` leaves. A val or test list that stands alone is a dataset with no split."""
+    """The lists that `data.test_on` leaves. A list that stands alone is a dataset with no split."""
     require_choice("data.test_on", test_on, ("test", "val"))
     if test_on == "val" and "val" not in lists:
         raise BustleError("data.test_on=val needs a val list, and there is none.")

@@ -106,8 +106,9 @@ class Lists:
         for part, file in files.items():
             listed = self._listed(file, part, labelled[part], names, disk)
             lists.append(replace(listed, unlabelled=len(rows[part]) - len(labelled[part])))
+        alone = " No val or test list is named like it." * (len(files) == 1 and part_named(first.name) == "train")
         manifest = joined(
-            path.name, lists, names.values(), notes=[f"From {', '.join(f.name for f in files.values())}."]
+            path.name, lists, names.values(), notes=[f"From {', '.join(f.name for f in files.values())}.{alone}"]
         )
         return _with_scenes(manifest, [first.parent, root])
 
@@ -119,7 +120,8 @@ class Lists:
         number = self.split if self.split is not None else _number(path) if path.is_file() else min(map(_number, found))
         if not (found := [file for file in found if _number(file) == number]):
             raise BustleError(f"data.split={number} needs a folder of lists with `split_{number}` in their names.")
-        found = [file for file in found if "videos" in file.stem] or found
+        found = [file for file in found if len(_with_siblings(file)) > 1] or found
+        found = [file for file in found if "video" in file.stem] or found
         if len(found) > 1:
             raise BustleError(f"{found[0]} and {found[1].name} are both training lists. Pass --data with one of them.")
         return found[0]

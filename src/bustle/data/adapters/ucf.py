@@ -30,7 +30,8 @@ def group_of(stem: str) -> str:
 
 def _flat_clips(folder: Path) -> list[tuple[Path, str]]:
     """A class folder's clips, with their groups, as UCF50 and UCF101 keep them."""
-    return [(v, match[1]) for v in listing(folder) if is_video(v) and (match := _FLAT_NAME.fullmatch(v.stem))]
+    named = listing(folder, lambda entry: entry.name[:2].lower() == "v_")
+    return [(v, match[1]) for v in named if is_video(v) and (match := _FLAT_NAME.fullmatch(v.stem))]
 
 
 def _nested_clips(folder: Path) -> list[tuple[Path, str]]:

@@ -107,6 +107,22 @@ def main_table(results: Results) -> TextTable | None:
     return TextTable(results.titled(experiment.title), header, rows, len(names), caption.strip())
 
 
+def splits_table(results: Results) -> TextTable | None:
+    """The figure on each of a dataset's official splits, beside their mean."""
+    if (axis := "data.split") not in results.repeats or not (metrics := results.experiment.metrics):
+        return None
+    splits, rows = results.values(axis), []
+    for cells in results.grouped([other for other in results.axes if other not in REPEATS]).values():
+        each = results.grouped([axis], cells)
+        columns = [*(each.get((split,), []) for split in splits), cells]
+        name = results.name(cells[0], without=REPEATS) or cells[0].dataset
+        rows.append([name, *(_measured(results, column, metrics[0]) for column in columns)])
+    caption = f"{units(metrics[:1])}. {repeats_caption(results, results.repeats)}".lstrip(". ")
+    caption += f" {INTERVALS}" * (results.repeats == [axis])
+    header = ["run", *(f"split {split}" for split in splits), "mean"]
+    return TextTable(results.titled(f"Each split's {heading(metrics[0])}"), header, rows, caption=caption)
+
+
 def leakage_table(results: Results) -> TextTable | None:
     rows = [
         [
@@ -161,4 +177,4 @@ def _confusion_tables(results: Results) -> list[TextTable]:
 def leading_tables(results: Results, verdicts: Sequence[Verdict] | None = None) -> list[TextTable]:
     """The paper's table, and the tests of its claims."""
     claims = claims_table(results, judge(results) if verdicts is None else verdicts)
-    return list(filter(None, [main_table(results), *_confusion_tables(results), claims]))
+    return list(filter(None, [main_table(results), splits_table(results), *_confusion_tables(results), claims]))
