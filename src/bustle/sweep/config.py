@@ -153,8 +153,17 @@ class Configs:
     def recipe(self, overrides: Sequence[str]) -> Recipe:
         if (key := tuple(overrides)) not in self._recipes:
             with self.explaining(overrides):
-                self._recipes[key] = recipe_from(self.values(overrides))
+                recipe = recipe_from(self.values(overrides))
+            self._require_scale(recipe.scale, overrides)
+            self._recipes[key] = recipe
         return self._recipes[key]
+
+    def _require_scale(self, scale: str, overrides: Sequence[str]) -> None:
+        """A model that needs a tuning to be small needs one to be medium too, or it would stay at full size."""
+        if scale == "medium":
+            model = self.compose(list(filter(self.is_group, overrides))).hydra.runtime.choices.model
+            if model in self.options("tuning/small") and model not in (sized := self.options("tuning/medium")):
+                raise BustleError(f"model={model} has no scale=medium, which is for {', '.join(sized)}.")
 
     def spec(self, group: str, option: str) -> Spec:
         return self.values([f"{group}={option}"])[group]

@@ -113,7 +113,7 @@ class Sweep:
         from bustle.training.hardware import choose_device
 
         kinds = {(r.scale, r.machine.threads, r.machine.devices, choose_device(r.machine.device)) for r in recipes}
-        if kinds != {("small", 1, 1, "cpu")}:
+        if kinds - {("small", 1, 1, "cpu"), ("medium", 1, 1, "cpu")}:
             return None
         joblib = self.hydra.with_overrides("hydra/launcher=joblib", f"hydra.launcher.n_jobs={workers}")
         return Launcher(joblib, jobs[0].cell, recipes[0].machine)

@@ -1,0 +1,3 @@
+# @package _global_
+model: {width: 0.25, dropout: 0.1}
+machine: {threads: 1} # So that a sweep runs its cells side by side.
