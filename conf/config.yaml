@@ -12,6 +12,7 @@ defaults:
   - optional tuning: ${scale}/${model} # at a scale,
   - optional task_tuning: ${scale}/${task}/${model} # for both,
   - optional data_tuning: ${data}/${task}/${model} # and on a kind of data.
+  - head: null # What learns on a frozen network. freeze=true chooses linear.
   - experiment: null # A named set of choices, over all of the above.
   - debug: null
 
@@ -19,7 +20,9 @@ modality: rgb # rgb, flow, or two_stream: the mean of an RGB run's scores and a 
 protocol: by_scene # by_scene: no scene on both sides. paper: clips at random, as the papers do.
 seed: 0 # Decides the first weights, the order of the clips and the augmentation.
 folds: 1 # Above 1: cross-validation, in which each clip is tested once.
-pretrained: null # kinetics (for model=x3d), or a file of weights to start from.
+pretrained: null # kinetics for the makers' weights, or a file of weights to start from.
+kinetics: null # Where a model's makers keep them: a url with its sha256, or a name on Hugging Face's hub.
+freeze: false # Train only a head, on the pretrained network's cached features.
 encoder: null # A frozen module. The model then sees its cached features instead of the clip.
 normal: null # The classes that raise no alarm: NAME, [a,b] or []. null takes names such as normal and noFight.
 false_alarms_per_hour: null # Set alarm.threshold for this rate, on validation recordings.

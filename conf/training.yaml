@@ -19,6 +19,7 @@ train:
   schedule: ${oc.select:scheduler._target_,${scheduler.default}} # cosine or constant
   warmup: 0.0 # The share of all steps over which the rate rises from zero.
   balance: null # Make the classes count alike: by weights in the loss, or by sampling them equally often.
+  layer_decay: 1.0 # Each block of the network learns at this share of the next one's rate.
 
 optimizer: # Other keys are the optimiser's own, as in +optimizer.nesterov=true.
   default: sgd # A recipe's choice. It holds unless optimizer=NAME or train.optimizer=NAME is given.

@@ -4,6 +4,7 @@ frames -> `FrameEncoder` (rate and size) -> `datasets.windows_in` (window and cr
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -69,6 +70,17 @@ class Preprocessing:
     def shape(self) -> tuple[int, int, int]:
         """(T, H, W) as the network gets it."""
         return min(self.keep or self.frames, self.frames), self.crop, self.crop
+
+    @property
+    def mean_and_std(self) -> list[list[float]] | None:
+        """Of each colour, from 0 to 255. None if neither is set."""
+        both = self.mean or (0.45,) * 3, self.std or (0.225,) * 3
+        return [[255 * value for value in own] for own in both] if self.mean or self.std else None
+
+    @property
+    def usual_pixels(self) -> int:
+        """Of a cached frame, for forecasts. Footage that keeps its own aspect is taken to be 16:9."""
+        return math.prod(self.frame_shape((9, 16)))
 
     def frame_shape(self, shape: tuple[int, int], box_xywh: "Box | None" = None) -> tuple[int, int]:
         """The (H, W) to which a frame of that shape, or a box in it, is resized."""

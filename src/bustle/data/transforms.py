@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,35 +30,47 @@ def companded(flow: Tensor) -> Tensor:
 
 
 @kernel
-def _affine(values: np.ndarray, scale: np.float32, offset: np.float32, out: np.ndarray) -> None:
-    for i in range(len(values)):
-        out[i] = np.float32(values[i]) * scale + offset
+def _affine(rows: np.ndarray, scale: np.ndarray, offset: np.ndarray, out: np.ndarray) -> None:
+    for y in range(len(rows)):
+        for x in range(len(scale)):
+            out[y, x] = np.float32(rows[y, x]) * scale[x] + offset[x]
 
 
 class ToNetworkInput(nn.Module):
-    """Cached clips (N, T, H, W, C) -> normalised float32 (N, C, T, H, W), still channels-last in memory."""
+    """Cached clips (N, T, H, W, C) -> normalised float32 (N, C, T, H, W), still channels-last in memory.
 
-    def __init__(self, modality: str, mean_and_std: Sequence[float] | None = None) -> None:
+    The mean and the standard deviation are each one number, or one for each channel.
+    """
+
+    def __init__(self, modality: str, mean_and_std: Sequence[Any] | None = None) -> None:
         super().__init__()
-        mean, std = mean_and_std or MEAN_AND_STD[modality]
-        # All channels share their statistics, so the transform is a line, which two values give.
-        normalize = pytorchvideo("transforms").Normalize([mean], [std])
-        zero, one = normalize(torch.tensor([[[[0, 1]]]], dtype=torch.float64)).flatten().tolist()
-        self._line = np.float32(one - zero), np.float32(zero)
+        channels = CHANNELS[modality]
+        mean, std = (np.broadcast_to(own, channels).tolist() for own in mean_and_std or MEAN_AND_STD[modality])
+        # For each channel the transform is a line, which two values give.
+        ends = torch.tensor([0, 1], dtype=torch.float64).repeat(channels, 1, 1, 1)
+        zero, one = pytorchvideo("transforms").Normalize(mean, std)(ends).view(channels, 2).T
+        self._scale, self._offset = (one - zero).float(), zero.float().contiguous()
+        self._is_uniform = len({*mean}) == len({*std}) == 1
+        self._on_gpu: dict[torch.device, tuple[Tensor, Tensor]] = {}  # A CUDA graph cannot record their copying.
 
     def normalized(self, values: Tensor) -> Tensor:
-        """Floats on the cache's scale -> the network's, in any shape."""
-        scale, offset = self._line
-        return values * float(scale) + float(offset)
+        """Floats (..., C) on the cache's scale -> the network's."""
+        return values * self._scale.to(values.device) + self._offset.to(values.device)
+
+    def _on_cuda(self, clips: Tensor) -> Tensor:
+        if self._is_uniform:
+            return torch.add(self._offset[0], clips, alpha=float(self._scale[0]))
+        if (device := clips.device) not in self._on_gpu:
+            self._on_gpu[device] = self._scale.to(device), self._offset.to(device)
+        scale, offset = self._on_gpu[device]
+        return (clips * scale).add_(offset)
 
     def forward(self, clips: Tensor) -> Tensor:
         """The map of `normalized`, in one pass. Augmented clips come as floats on the same scale."""
-        if clips.is_cuda:
-            scale, offset = self._line
-            return torch.add(torch.tensor(offset), clips, alpha=float(scale)).permute(0, 4, 1, 2, 3)
         if not clips.is_cpu:
-            return self.normalized(clips.float()).permute(0, 4, 1, 2, 3)
+            return (self._on_cuda(clips) if clips.is_cuda else self.normalized(clips.float())).permute(0, 4, 1, 2, 3)
         # Into NumPy's memory, whose huge pages are quick to get.
         out = np.empty(clips.shape, np.float32)
-        _affine(clips.numpy().ravel(), *self._line, out.ravel())
+        scale, offset = (np.tile(own.numpy(), clips.shape[3]) for own in (self._scale, self._offset))
+        _affine(clips.numpy().reshape(-1, len(scale)), scale, offset, out.reshape(-1, len(scale)))
         return torch.from_numpy(out).permute(0, 4, 1, 2, 3)

@@ -3,6 +3,7 @@
 import math
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 Triple = tuple[int, int, int]
 
@@ -49,6 +50,18 @@ class GlobalAverage(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x.mean((2, 3, 4), keepdim=True)
+
+
+class SlidingAverage(nn.Module):
+    """The same, as the mean over every place of a kernel, which shrinks to fit a smaller input."""
+
+    def __init__(self, kernel: Triple) -> None:
+        super().__init__()
+        self.kernel = kernel
+
+    def forward(self, x: Tensor) -> Tensor:
+        kernel = [min(pair) for pair in zip(self.kernel, x.shape[2:], strict=True)]
+        return F.avg_pool3d(x, kernel, 1).mean((2, 3, 4), keepdim=True)
 
 
 def start_undecided(classifier: nn.Conv3d | nn.Linear) -> None:

@@ -65,7 +65,7 @@ class Download:
             return
         with file.open("rb") as stream:
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
-        if digest != self.sha256:
+        if not digest.startswith(self.sha256):  # torchvision publishes only the first digits.
             raise BustleError(f"{name} is not the expected file: its SHA-256 should be {self.sha256}.")
 
 

@@ -20,15 +20,18 @@ from omegaconf.errors import OmegaConfBaseException
 
 from bustle.support.code_key import targets_in
 from bustle.support.errors import BustleError, unknown
+from bustle.sweep import resolvers
 from bustle.sweep.config_errors import in_one_line, missing_config
 from bustle.sweep.search_path import config_loader, where_hydra_can_compose
 from bustle.tasks.lookup import recipe_from
 from bustle.tasks.recipe import Recipe
+from bustle.training.freezing import FROZEN_NETWORK
 from bustle.training.settings import Spec
 
 Choices = dict[str, list[str]]  # Each override's key, with the values it takes.
-_IN_WEIGHTS = {"model", "loss", "encoder", "detector", "task"}
+_IN_WEIGHTS = {"model", "loss", "encoder", "head", "detector", "task"}
 _IN_DEFAULTS = {"+experiment", "+debug"}  # Hydra users write these with a plus as often as without.
+resolvers.register()
 
 
 def shipped(name: str) -> Path:
@@ -191,7 +194,7 @@ class Configs:
 
     def trusted_targets(self) -> set[str]:
         """The code that weights may name: what a config here gives as a model, loss, encoder, detector or task."""
-        targets: set[str] = set()
+        targets = {FROZEN_NETWORK}
         for folder in self.folders:
             for file in folder.glob("*/**/*.yaml"):
                 content = file.read_bytes()

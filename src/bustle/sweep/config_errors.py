@@ -1,5 +1,6 @@
 """The errors of Hydra, OmegaConf and YAML, as messages for the user."""
 
+import re
 from collections.abc import Callable
 
 import yaml
@@ -22,6 +23,8 @@ def in_one_line(error: Exception) -> BustleError:
     """The key, the error and its cause."""
     if isinstance(error, yaml.YAMLError):
         return BustleError(" ".join(str(error).split()))
+    if own := re.search(r"BustleError raised while resolving interpolation: (.*)", str(error)):
+        return BustleError(own[1])
     if "@experiment." in str(error):
         return BustleError(NO_HEADER)
     lines = [str(part).strip().partition("\n")[0].rstrip(":") for part in (error, error.__cause__) if part]

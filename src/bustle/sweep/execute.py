@@ -19,6 +19,7 @@ from bustle.tasks.recipe import Recipe
 from bustle.training.build import check_settings
 from bustle.training.building import check_options
 from bustle.training.curves import Loggers
+from bustle.training.freezing import frozen_network
 from bustle.training.hardware import choose_device, choose_threads
 
 
@@ -29,6 +30,8 @@ def check(recipe: Recipe, *, here: bool = True) -> None:
     for group in ("model", "loss", "encoder", "detector"):
         if spec := getattr(recipe, group):
             check_options(group, spec)
+    if network := frozen_network(recipe.encoder):
+        check_options("model", network)
     check_settings(recipe, "rgb" if recipe.modality == "rgb" else "flow")
 
 

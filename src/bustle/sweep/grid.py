@@ -9,7 +9,10 @@ from bustle.data.cache.entries import key_of
 from bustle.support.errors import BustleError
 from bustle.sweep.config import Choices, Configs
 from bustle.sweep.sources import Source
+from bustle.tasks.lookup import task_of
 from bustle.tasks.recipe import STREAMS, Recipe
+from bustle.training.freezing import frozen_network
+from bustle.training.sources import KINETICS
 
 Adapt = Callable[[Source, dict[str, str]], tuple[Source, dict[str, str]]]
 
@@ -42,6 +45,28 @@ def combinations(choices: Choices) -> list[dict[str, str]]:
     return [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
 
 
+def _for_freezing(recipe: Recipe) -> dict[str, str]:
+    """The choices that `freeze=true` brings with it, until they are made."""
+    if recipe.freeze and not task_of(recipe).freezes:
+        raise BustleError(f"freeze would have no effect: task={recipe.task} trains no pretrained network.")
+    if recipe.freeze and not recipe.encoder:
+        return {"head": "linear"}
+    if not frozen_network(recipe.encoder):
+        return {}
+    if not recipe.pretrained and recipe.scale != "small":
+        raise BustleError("freeze=true would freeze random weights. Pass pretrained=kinetics, or a file of weights.")
+    # Like the other frozen encoders, the makers' network is the same at every scale.
+    return {"scale": "paper"} if (recipe.pretrained, recipe.scale) == (KINETICS, "small") else {}
+
+
+def _require_rgb(recipe: Recipe) -> None:
+    form = recipe.clip
+    if recipe.encoder and recipe.modality != "rgb":
+        raise BustleError("This model has a frozen encoder of RGB frames, so it takes only modality=rgb.")
+    if (form.mean_and_std or form.aspect != 1) and recipe.modality != "rgb":
+        raise BustleError("A model with its own clip.mean, clip.std or clip.aspect takes only modality=rgb.")
+
+
 def expand(
     configs: Configs, choices: Choices, sources: Sequence[Source], axes: Sequence[str], adapt: Adapt = lambda *own: own
 ) -> list[Cell]:
@@ -53,8 +78,9 @@ def expand(
         overrides = [f"data={source.layout}", *(f"{key}={value}" for key, value in chosen.items())]
         if (known := (source.name, *overrides)) not in cells:
             recipe = configs.recipe(overrides)
-            if recipe.encoder and recipe.modality != "rgb":
-                raise BustleError("This model has a frozen encoder of RGB frames, so it takes only modality=rgb.")
+            if (frozen := _for_freezing(recipe)) and not frozen.keys() & set(varied):
+                return cell(source, chosen | frozen)
+            _require_rgb(recipe)
             named = {"data": source.name} if len(sources) > 1 or "data" in axes else {}
             named |= {key.lstrip("+"): chosen[key] for key in varied}
             fused = recipe.modality == "two_stream"

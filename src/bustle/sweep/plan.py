@@ -14,7 +14,6 @@ from bustle.data.normal import described
 from bustle.data.recordings import readable
 from bustle.data.splits.clips import Split
 from bustle.runs.identity import Ingredients
-from bustle.support.downloads import KINETICS_X3D_M
 from bustle.support.errors import BustleError
 from bustle.support.progress import say
 from bustle.sweep.grid import Cell
@@ -24,7 +23,10 @@ from bustle.tasks.base import Task
 from bustle.tasks.dataset import Dataset, report_skipped, require_classes
 from bustle.tasks.job import TrainingJob
 from bustle.tasks.lookup import task_of
+from bustle.tasks.recipe import Recipe
 from bustle.tasks.recordings import key_of_recordings
+from bustle.training.freezing import frozen_network
+from bustle.training.sources import KINETICS, pretrained_file
 
 BeforeDecoding = Callable[[Sequence[Cell], Manifest], None]
 
@@ -64,12 +66,13 @@ class Job:
         return id(self.split.clips), recipe.task, recipe.clip, recipe.modality, str(recipe.encoder)
 
 
-def _pretrained_file(name: str | None) -> Path | None:
-    if name != "kinetics":
-        if name and not Path(name).expanduser().is_file():
-            raise BustleError(f"pretrained={name}: there is no such file.")
-        return Path(name).expanduser().absolute() if name else None
-    return KINETICS_X3D_M.fetch()
+def _pretrained_file(recipe: Recipe) -> Path | None:
+    network = frozen_network(recipe.encoder)
+    if recipe.encoder and not network and recipe.pretrained == KINETICS:  # It is meant for a grid's other models.
+        return None
+    if network and not recipe.pretrained:
+        say("The frozen network has random weights, so this run only tries things out. Pass pretrained=kinetics.")
+    return pretrained_file(recipe.pretrained, recipe.kinetics, network or recipe.model)
 
 
 def _job(cell: Cell, dataset: Dataset) -> Job:
@@ -80,12 +83,13 @@ def _job(cell: Cell, dataset: Dataset) -> Job:
         return Job(cell, manifest, split, key_of([stream.identity for stream in streams]), normal, streams=streams)
     if not split.members(0, "val"):
         recipe.require_no_validation()
-    pretrained = _pretrained_file(recipe.pretrained)
+    pretrained = _pretrained_file(recipe)
     settings = recipe.result_settings() | {"pretrained": pretrained and content_key(pretrained), "normal": normal}
     del settings["data"]  # It counts by the samples that it gives.
     data = key_of(samples.key, key_of_recordings(manifest.watched))
     ingredients = Ingredients.of(settings | task.identity(recipe, samples), task.training_code, data)
-    return Job(cell, manifest, split, ingredients.identity, normal, ingredients, pretrained)
+    start = None if frozen_network(recipe.encoder) else pretrained  # Else they are the encoder's.
+    return Job(cell, manifest, split, ingredients.identity, normal, ingredients, start)
 
 
 def _opened(cells: Sequence[Cell], listed: Manifest, before: BeforeDecoding, spread: Spread | None) -> Dataset:

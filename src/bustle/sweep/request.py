@@ -73,8 +73,11 @@ class CellRequest:
         overrides = [f"data={source.layout}", *(f"{key}={value}" for key, value in chosen.items())]
         try:
             recipe = self.configs.recipe(overrides)
-        except BustleError:  # A value may belong to the layout that the task reads. Else `expand` fails on it too.
-            recipe = self.configs.recipe(list(filter(self.configs.is_group, overrides)))
+        except BustleError as fault:  # A value may belong to the layout that the task reads. Else `expand` fails too.
+            try:
+                recipe = self.configs.recipe(list(filter(self.configs.is_group, overrides)))
+            except BustleError:
+                raise fault from None
         layout, defaults = _for_task(recipe, source)
         return replace(source, layout=layout), {key: defaults[key] for key in defaults if key not in preset} | chosen
 

@@ -47,6 +47,7 @@ class Task[R: Recipe]:
     simulated_defaults: ClassVar[Mapping[str, str]] = {}  # Overrides that suit its simulated footage.
     training_code: ClassVar[Sequence[str]] = ()  # Editing what these name repeats a run. Your subclass always counts.
     scorer_options: ClassVar[Sequence[str]] = ()  # Settings that `predict` may change, and hands to `scorer`.
+    freezes: ClassVar[bool] = False  # Whether it has a network that `freeze=true` can make an encoder.
     by_frame: ClassVar[bool] = False  # Whether a test sample is one frame.
 
     # Planning.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -12,7 +13,9 @@ from bustle.data.cache.entries import content_key, entry_path, key_of
 from bustle.support.code_key import code_key
 from bustle.support.files import atomic
 from bustle.training.building import SizedBy, build
+from bustle.training.freezing import frozen_network
 from bustle.training.settings import Spec
+from bustle.training.sources import pretrained_file
 
 
 def _is_whole(weights: Path) -> bool:
@@ -29,11 +32,22 @@ class FrozenEncoder:
     weights: Path
 
     @classmethod
-    def fetch(cls, spec: Spec) -> "FrozenEncoder":
-        weights = entry_path("encoders", spec, code_key(spec))
+    def of(cls, recipe: Any) -> "FrozenEncoder":
+        network = frozen_network(recipe.encoder)
+        return cls.fetch(
+            recipe.encoder, pretrained_file(recipe.pretrained, recipe.kinetics, network) if network else None
+        )
+
+    @classmethod
+    def fetch(cls, spec: Spec, pretrained: Path | None = None) -> "FrozenEncoder":
+        """`pretrained` holds the weights of a frozen network. Any other encoder gets its own."""
+        weights = entry_path("encoders", spec, code_key(spec), *[content_key(pretrained)] if pretrained else [])
         if not _is_whole(weights):
             torch.manual_seed(0)  # For an encoder that is not pretrained.
-            state = {name: value.contiguous() for name, value in build(spec).state_dict().items()}
+            module: Any = build(spec)
+            if pretrained:
+                module.start_from(pretrained)
+            state = {name: value.contiguous() for name, value in module.state_dict().items()}
             with atomic(weights) as partial:
                 save_file(state, partial)
         return cls(spec, weights)

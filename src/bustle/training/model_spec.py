@@ -18,6 +18,7 @@ from bustle.support.files import copy_file
 from bustle.support.timeline import DEFAULT_FPS
 from bustle.training.building import build
 from bustle.training.encoder import FrozenEncoder
+from bustle.training.freezing import takes_any_length
 from bustle.training.settings import Spec
 from bustle.training.weights import ENCODER_FILE
 
@@ -48,14 +49,14 @@ class ModelSpec:
     loss: Spec
     encoder: FrozenEncoder | None = None  # If given, the network sees its features instead of the clip.
     pace: Pace = Pace()
-    mean_and_std: Sequence[float] | None = None  # Of the input. None takes the modality's usual ones.
+    mean_and_std: Sequence[Any] | None = None  # Of the input. None takes `clip`'s, or the modality's usual ones.
 
     in_bags: ClassVar[bool] = False  # Whether a sample is a bag of several inputs.
 
     @classmethod
     def of(cls, recipe: Any, classes: Sequence[str], clips: Sequence[Clip] = (), **more: Any) -> Self:
         """For training on those clips. It fetches a frozen encoder's weights."""
-        encoder = FrozenEncoder.fetch(recipe.encoder) if recipe.encoder else None
+        encoder = FrozenEncoder.of(recipe) if recipe.encoder else None
         pace = Pace.of(clips) if clips else Pace()
         return cls(list(classes), recipe.modality, recipe.clip, recipe.model, recipe.loss, encoder, pace, **more)
 
@@ -67,10 +68,18 @@ class ModelSpec:
         more |= {"mean_and_std": header.get("mean_and_std")}
         return cls(header["classes"], header["modality"], form, header["model"], header["loss"], encoder, pace, **more)
 
+    @property
+    def _normalisation(self) -> Sequence[Any]:
+        return self.mean_and_std or self.clip.mean_and_std or MEAN_AND_STD[self.modality]
+
+    @property
+    def takes_any_length(self) -> bool:
+        return takes_any_length(self.clip, self.encoder.spec if self.encoder else None)
+
     def header(self, folder: Path) -> dict[str, Any]:
         """What a weights file in that folder stores of it. The files that it needs are copied there."""
         if not self.encoder:
-            return asdict(self) | {"mean_and_std": self.mean_and_std or MEAN_AND_STD[self.modality]}
+            return asdict(self) | {"mean_and_std": self._normalisation}
         copy_file(self.encoder.weights, folder / ENCODER_FILE)
         return asdict(self) | {"encoder": self.encoder.spec}
 
@@ -93,7 +102,7 @@ class ModelSpec:
         return CachedClips(sources, labels, self.clip, self.modality)
 
     def to_input(self) -> Callable[[Tensor], Tensor]:
-        return nn.Identity() if self.encoder else ToNetworkInput(self.modality, self.mean_and_std)
+        return nn.Identity() if self.encoder else ToNetworkInput(self.modality, self._normalisation)
 
     def input_shape(self, batch: Tensor) -> list[int]:
         """Of one input: (C, T, H, W), or that of the features."""

@@ -13,6 +13,7 @@ from torch.optim.lr_scheduler import LambdaLR, LinearLR, LRScheduler, ReduceLROn
 from bustle.support.errors import BustleError, unknown
 from bustle.training.building import check_options, parameters_of
 from bustle.training.groups import OPTIMIZERS, SCHEDULES, Spec
+from bustle.training.layer_rates import by_layer
 from bustle.training.settings import Training, TrainingSettings
 
 _FOR_LIGHTNING = ("interval", "frequency", "monitor")  # A scheduler's keys that are not its arguments.
@@ -77,6 +78,8 @@ def make_optimizer(module: nn.Module, train: Training, options: Spec | None = No
     if fused and train.optimizer in OPTIMIZERS and "foreach" not in spec:
         spec.setdefault("fused", True)
     groups = _parameter_groups(dict(module.named_parameters()), rules)
+    if train.layer_decay != 1:
+        groups = by_layer(groups, getattr(module, "network", module), train.lr, train.layer_decay)
     optimizer = instantiate(spec, _partial_=True, _convert_="all")(groups)
     for name in {name for rule in rules for name in rule} - {"match", *optimizer.defaults}:
         raise unknown("option of optimizer.groups", name, optimizer.defaults)
@@ -88,6 +91,8 @@ def scheduler_spec(train: Training, options: Spec) -> Spec:
     spec = {"_target_": SCHEDULES.get(train.schedule, train.schedule)}
     spec |= {name: value for name, value in options.items() if name not in _FOR_LIGHTNING}
     check_options("scheduler", spec)
+    if train.layer_decay != 1 and "max_lr" in spec:
+        raise BustleError("scheduler.max_lr gives every layer one rate. Set train.layer_decay=1.")
     return spec
 
 

@@ -9,7 +9,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from bustle.models.hub import CONFIG, WEIGHTS
 from bustle.support.errors import BustleError
+from bustle.support.progress import say
 
 
 def _read(path: Path) -> dict[str, Tensor]:
@@ -21,11 +23,20 @@ def _read(path: Path) -> dict[str, Tensor]:
     return {name.removeprefix("network."): tensor for name, tensor in stored.items()}
 
 
-def load_pretrained(network: nn.Module, path: Path) -> None:
-    """Load all but the classifier, which starts afresh. A first layer for other channels is adapted."""
-    stored, own = _read(path), network.state_dict()
+def _is_published(path: Path) -> bool:
+    """Whether transformers saved it."""
+    return path.name in WEIGHTS and path.with_name(CONFIG).is_file()
+
+
+def load_pretrained(network: nn.Module, path: Path, classifier: str | None = None) -> None:
+    """Load all but the classifier, which starts afresh. A first layer for other channels is adapted.
+
+    `classifier` is how that layer's names start, if the network has lost it.
+    """
+    published = getattr(network, "published_state", None) if _is_published(path) else None
+    stored, own = published(path.parent) if published else _read(path), network.state_dict()
     weights = [name for name, tensor in own.items() if tensor.ndim > 1]
-    first, classifier = weights[0], weights[-1].removesuffix("weight")
+    first, classifier = weights[0], classifier or weights[-1].removesuffix("weight")
     if first in stored and (channels := own[first].shape[1]) != stored[first].shape[1]:
         # The colour filters' mean, scaled so that equal input on every channel gives the same response.
         stored[first] = (stored[first].sum(1, keepdim=True) / channels).repeat_interleave(channels, 1)
@@ -35,6 +46,8 @@ def load_pretrained(network: nn.Module, path: Path) -> None:
         if name not in stored or stored[name].shape != tensor.shape:
             raise BustleError(
                 f"{path} does not fit this model, starting at '{name}'. "
-                "Kinetics weights need model=x3d at its full width and depth (scale=paper)."
+                "The makers' weights need their own model at its full size (scale=paper)."
             )
         tensor.copy_(stored[name])
+    if spare := [name for name in stored if name not in own and not name.startswith((classifier, "loss."))]:
+        say(f"{path} has {len(spare)} tensors for which this model has no place, such as '{spare[0]}'.")

@@ -20,6 +20,7 @@ class Training:
     schedule: str = "cosine"  # A name, or the `_target_` of the `scheduler` group.
     warmup: float = 0.0
     balance: str | None = None
+    layer_decay: float = 1.0
 
     def __post_init__(self) -> None:
         for name, least in (("epochs", 1), ("batch", 2), ("lr", 0), ("weight_decay", 0), ("l2", 0)):
@@ -28,6 +29,8 @@ class Training:
             require_choice("train.balance", self.balance, ("weights", "sampling"))
         if not 0 <= self.momentum < 1:
             raise BustleError(f"train.momentum must be at least 0 and below 1, not {self.momentum}.")
+        if not 0 < self.layer_decay <= 1:
+            raise BustleError(f"train.layer_decay must be above 0 and at most 1, not {self.layer_decay}.")
         if not 0 <= self.warmup <= 1:
             raise BustleError(f"train.warmup is a share of all steps, so at least 0 and at most 1, not {self.warmup}.")
 

@@ -118,9 +118,9 @@ class Ingest:
 
     def _require_disk_space(self) -> None:
         frames, seconds = typical_length(self.missing)
-        sizes = {(form.size, form.fps) for form in self._formats}
+        sizes = {(form.usual_pixels, form.fps) for form in self._formats}
         # A longer clip is refused for its length.
-        pixels = sum(size**2 * min(seconds * fps if fps else frames, MAX_FRAMES) for size, fps in sizes)
+        pixels = sum(size * min(seconds * fps if fps else frames, MAX_FRAMES) for size, fps in sizes)
         require_disk_space("frames", len(self.missing) * pixels * FRAME_BYTES_A_PIXEL)
 
     def _decode(self, copies: dict[Path, list[Sample]]) -> None:

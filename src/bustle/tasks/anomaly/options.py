@@ -4,7 +4,7 @@ from bustle.data.manifest import Manifest
 from bustle.tasks.anomaly.settings import AnomalyRecipe
 
 _FITTING = ("train", "optimizer", "scheduler", "trainer", "callbacks", "debug")
-_CLASSIFYING = ("loss", "clip", "pretrained", "train.balance", "anomaly.search")
+_CLASSIFYING = ("loss", "clip", "pretrained", "kinetics", "train.balance", "train.layer_decay", "anomaly.search")
 _STEPPING = tuple(f"machine.{name}" for name in ("devices", "precision", "workers", "step_batch", "compile"))
 
 
@@ -18,7 +18,7 @@ def unused_options(recipe: AnomalyRecipe, manifest: Manifest, usual: dict[str, s
         if recipe.anomaly.search or (recipe.folds == 1 and recipe.protocol == "paper"):
             unused.pop("split.test", None)
         form = recipe.clip
-        idle = ["clip.fps", "clip.frames", "clip.keep"]
+        idle = ["clip.fps", "clip.frames", "clip.keep", "clip.segments", "clip.aspect", "clip.mean", "clip.std"]
         idle += ["clip.crop"] * (form.crop != form.size)
         unused |= dict.fromkeys(idle, "this model is given one whole image of motion vectors")
         return unused | dict.fromkeys(["anomaly.smoothing", "anomaly.false_alarm_share"], "this model is supervised")

@@ -61,14 +61,15 @@ def costs(task: "ClipTask[Any]", recipe: Recipe, manifest: Manifest, count: floa
     model_spec, formats = task.model_spec(recipe, manifest.classes), task.clip_formats(recipe, manifest)
     count = (count or len(manifest.samples)) * (1.5 if manifest.watched else 1)  # False alarms join the windows.
     frames, length = typical_length(manifest.samples)
-    pixels = count * (length * recipe.clip.fps if recipe.clip.fps else frames) * recipe.clip.size**2 * len(formats)
-    stage = key_of(manifest.name, recipe.clip.size, recipe.clip.fps, recipe.modality, recipe.encoder, count)
+    pixels = count * (length * recipe.clip.fps if recipe.clip.fps else frames) * recipe.clip.usual_pixels * len(formats)
+    frames_key = key_of(manifest.name, recipe.clip.size, recipe.clip.aspect, recipe.clip.fps, count)
+    stage = key_of(frames_key, recipe.modality, recipe.encoder)
     if stage not in _timed:
         _timed[stage] = stage_seconds(model_spec, recipe, manifest, formats)
     each, step = _timed[stage], _seconds_a_clip(model_spec, recipe, round(count))
     flow, on_gpu = recipe.modality == "flow", choose_device(recipe.machine.device) == "cuda"
     found = [
-        Cost(0, pixels * FRAME_BYTES_A_PIXEL, key_of(manifest.name, recipe.clip.size, recipe.clip.fps, count)),
+        Cost(0, pixels * FRAME_BYTES_A_PIXEL, frames_key),
         Cost(
             count * each + flow * on_gpu * pixels * _GPU_FLOW_SECONDS_A_PIXEL, flow * pixels * FLOW_BYTES_A_PIXEL, stage
         ),

@@ -39,12 +39,19 @@ class ClassifierGraph(Graph):
     def _blocks(self, path: Path) -> list[bytes]:
         """The first window of a video, encoded."""
         encoded = FrameEncoder(replace(self._form, fps=self._scorer.fps)).all_of(video.decode(path))
-        wanted = max(self._form.frames + 1, round(self._scorer.window * (self._scorer.fps or 0)))
+        wanted = max(self._form.frames + 1, self._length)
         return [block for _, block in itertools.islice(encoded, wanted)]
+
+    @property
+    def _length(self) -> int:
+        """Of the window, in frames."""
+        return max(round(self._scorer.window * (self._scorer.fps or 0)), 1)
 
     def about(self) -> dict[str, Any]:
         about: dict[str, Any] = {"fps": self._scorer.fps, "window_seconds": self._scorer.window}
-        about |= {"resize_to": [self._form.size] * 2, "tvl1": asdict(TVL1Settings())}
+        form = self._form
+        about |= {"resize_to": form.frame_shape((1, 1))} if form.aspect else {"resize_shorter_side_to": form.size}
+        about |= {"tvl1": asdict(TVL1Settings())}
         return about | self._scorer.classifiers[0].model_spec.about_window()
 
 
@@ -73,9 +80,10 @@ class NetworkGraph(ClassifierGraph):
     def about(self) -> dict[str, Any]:
         form = self._form
         return super().about() | {
-            "window_frames": form.frames,
+            "window_frames": self._length,
+            "frame_indices": form.frame_indices(self._length),
             "centre_crop": [form.crop] * 2,
-            "frames": "uint8 RGB (T, H, W, 3), spread evenly over the window",
+            "frames": "uint8 RGB (T, H, W, 3), which are the window's frames at frame_indices",
             "flow": "TV-L1 (T, H, W, 2) in pixels, from each of those frames to the next, measured before the crop",
         }
 
@@ -101,9 +109,9 @@ class EncodedGraph(ClassifierGraph):
 
     def about(self) -> dict[str, Any]:
         encoder: Any = self.encoder
-        length = max(round(self._scorer.window * (self._scorer.fps or 0)), 1)
         return super().about() | {
-            "frame_indices": encoder.frames_wanted(length).tolist(),
+            "frame_indices": encoder.frames_wanted(self._length).tolist(),
+            "centre_crop": [self._form.size] * 2,
             "frames": "uint8 RGB (..., H, W, 3): the window's frames at frame_indices",
             "flow": "TV-L1 (snippets, 4, H/2, W/2, 2) in pixels, between each snippet's grey frames at half size",
             "extent": "the crop's width and height, in fractions of the frame",

@@ -41,7 +41,8 @@ class ClipScorer(Ensemble):
         assert self.fps
         self._output: Callable[[Mapping[str, torch.Tensor]], np.ndarray] = self.scores
         self._form = form = model_spec.clip
-        self._length = max(round(model_spec.pace.seconds * self.fps), form.frames) if self.encoder else form.frames
+        usual = max(round(model_spec.pace.seconds * self.fps), form.shape[0] if form.segments else form.frames)
+        self._length = usual if model_spec.takes_any_length else form.frames
         self._snippets = self.encoder.snippets if isinstance(self.encoder, ClipViews) else 0
         self._stride = max(round(self._length / (self._snippets or 2)), 1)
         self.window, self.hop = self._length / self.fps, self._stride / self.fps

@@ -19,6 +19,8 @@ from bustle.tasks.cost import Cost
 from bustle.tasks.dataset import Dataset
 from bustle.tasks.job import TrainingJob
 from bustle.tasks.recipe import Recipe
+from bustle.training.freezing import frozen_network, takes_any_length
+from bustle.training.sources import KINETICS
 from bustle.training.weights import Weights
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ _FROZEN = "this model learns from a frozen encoder's cached features of whole fr
 class ClipTask[R: Recipe](Task[R]):
     """Also the base of the other tasks that train a classifier, which change what it is given."""
 
+    freezes = True
     training_code: ClassVar[Sequence[str]] = ("bustle.tasks.clip.fit.fit_job", "bustle.training.model_spec.ModelSpec")
 
     def model_spec(self, recipe: R, classes: Sequence[str], clips: Sequence[Clip] = ()) -> "ModelSpec":
@@ -61,13 +64,25 @@ class ClipTask[R: Recipe](Task[R]):
 
     def unused_options(self, recipe: R, manifest: Manifest, usual: dict[str, str]) -> dict[str, str]:
         unused, form = super().unused_options(recipe, manifest, usual), recipe.clip
-        if not recipe.encoder:
+        if not takes_any_length(form, recipe.encoder):
             unused["windows.seconds"] = "this network's window is as long as its input, clip.frames"
-            return unused | ({"clip.keep": "it is above clip.frames"} if (form.keep or 0) > form.frames else {})
-        idle = ["clip.frames", "clip.keep", "machine.workers"] + ["clip.crop"] * (form.crop != form.size)
-        idle += ["augment", "clip.augment"] * bool(recipe.augmentations or form.augment)
-        if recipe.model["_target_"].endswith(".LinearOverViews"):
-            unused["pretrained"] = "only a linear classifier is trained, and its encoder is pretrained already"
+        if (form.keep or 0) > form.frames:
+            unused["clip.keep"] = "it is above clip.frames"
+        elif form.segments and (form.keep or form.frames) < form.frames:
+            unused["clip.frames"] = "clip.keep says how many segments there are"
+        if recipe.pretrained != KINETICS:
+            unused["kinetics"] = "only pretrained=kinetics reads it"
+        if not recipe.encoder:
+            return unused
+        idle = ["machine.workers"] + ["augment", "clip.augment"] * bool(recipe.augmentations or form.augment)
+        is_linear = recipe.model["_target_"].endswith(".LinearOverViews")
+        if is_linear and recipe.train.layer_decay != 1:
+            unused["train.layer_decay"] = "only one layer is trained"
+        if not frozen_network(recipe.encoder):
+            idle += ["clip.frames", "clip.keep", "clip.segments", "clip.mean", "clip.std"]
+            idle += ["clip.crop"] * (form.crop != form.size) + ["freeze"] * (not recipe.freeze)
+            if is_linear:
+                unused["pretrained"] = "only a linear classifier is trained, and its encoder is pretrained already"
         return unused | dict.fromkeys(idle, _FROZEN)
 
     def unused_views(self, views: Views, model: R | Weights, manifest: Manifest) -> dict[str, str]:
@@ -96,7 +111,7 @@ class ClipTask[R: Recipe](Task[R]):
 
     def window_frames(self, recipe: R, step: float) -> int:
         """A network that takes a fixed number gets one more, for flow."""
-        if recipe.encoder:
+        if takes_any_length(recipe.clip, recipe.encoder):
             return super().window_frames(recipe, step)
         return math.ceil((recipe.clip.frames + 1) / (recipe.clip.fps or 1 / step) / step - 1e-6)
 
@@ -118,7 +133,7 @@ class ClipTask[R: Recipe](Task[R]):
         from bustle.training.encoder import FrozenEncoder
 
         if recipe.encoder:
-            FrozenEncoder.fetch(recipe.encoder)
+            FrozenEncoder.of(recipe)
 
     def has_stages(self, recipe: R) -> bool:
         return bool(recipe.encoder) or recipe.modality == "flow"

@@ -33,10 +33,11 @@ def _gradients(logits: Tensor, predicted: int, label: int, of: Sequence[Tensor])
 def network_heat(network: nn.Module, clip: Tensor, predicted: int, label: int) -> np.ndarray | None:
     """For a clip (1, C, T, H, W), a map (t, h, w). None if the network has no layer that keeps places apart."""
     last_at_depth: dict[int, Tensor] = {}
+    channel_axis = getattr(network, "channel_axis", 1)
 
     def keep(depth: int, _: nn.Module, __: Any, output: Any) -> None:
         is_map = isinstance(output, Tensor) and output.ndim == 5 and len(output) == 1
-        if is_map and min(output.shape[3:]) >= min(_FINE_ENOUGH, clip.shape[-1] // 4):
+        if is_map and min(output.movedim(channel_axis, 1).shape[3:]) >= min(_FINE_ENOUGH, clip.shape[-1] // 4):
             last_at_depth[depth] = output
 
     with ExitStack() as hooks:
@@ -46,7 +47,8 @@ def network_heat(network: nn.Module, clip: Tensor, predicted: int, label: int) -
     if not last_at_depth:
         return None
     features = last_at_depth[min(last_at_depth)]  # All passes through an outer layer; an inner one may be a branch.
-    heat = _heat(features, *_gradients(logits, predicted, label, [features]))[0]
+    (gradient,) = _gradients(logits, predicted, label, [features])
+    heat = _heat(features.movedim(channel_axis, 1), gradient.movedim(channel_axis, 1))[0]
     # Strided layers further on give neighbouring places very uneven gradients, which a blur evens out.
     return F.avg_pool2d(heat, 3, 1, 1).relu().numpy()
 

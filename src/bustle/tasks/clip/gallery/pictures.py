@@ -38,10 +38,13 @@ def _webp(frames: np.ndarray, side: int, quality: int) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def _strip(clip: Clip, frames: np.ndarray, side: int, quality: int) -> Strip:
-    """The cache squeezes frames to a square. `aspect` lets a page undo that."""
+def _strip(clip: Clip, frames: np.ndarray, side: int, quality: int, form: Preprocessing | None = None) -> Strip:
+    """The cache squeezes frames: as `form` says, or to a square. `aspect` lets a page undo that."""
     _, _, width, height = clip.sample.box_xywh or (0, 0, 1, 1)
     aspect = width * clip.length.width / (height * clip.length.height)
+    if form:
+        rows, columns = form.frame_shape((clip.length.height, clip.length.width), clip.sample.box_xywh)
+        aspect *= rows / columns
     return {"moments": len(frames), "aspect": round(aspect, 3), "webp": _webp(frames, side, quality)}
 
 
@@ -51,7 +54,7 @@ def _cached_frames(clip: Clip, form: Preprocessing, choose: Callable[[int], np.n
         wanted = choose(len(entry))
         frames = np.empty((*wanted.shape, form.size, form.size, 3), np.uint8)
         for position, index in np.ndenumerate(wanted):
-            frame_codec.decode_into(frames[position], entry[index], form.size)
+            frame_codec.decode_centre_into(frames[position], entry[index])
     return frames
 
 
@@ -62,13 +65,13 @@ def thumbnails(split: Split, folds: Sequence[Fitted]) -> dict[str, Strip]:
 
     side = _THUMBNAIL_SIDE if len(clips) <= _MOST_MOMENTS else thumbnails_stage.SIDE
 
-    def frames(clip: Clip) -> np.ndarray:
+    def strip(clip: Clip) -> Strip:
         if min(form.size, side) > thumbnails_stage.SIDE and is_cached(form.frames_entry(clip.source)):
-            return _cached_frames(clip, form, lambda length: _spread(length, moments))
+            return _strip(clip, _cached_frames(clip, form, lambda length: _spread(length, moments)), side, 55, form)
         sketched = thumbnails_stage.thumbnails_of(clip.source)
-        return sketched[_spread(len(sketched), moments)]
+        return _strip(clip, sketched[_spread(len(sketched), moments)], side, 55)
 
-    return {clip.source: _strip(clip, frames(clip), side, 55) for clip in clips}
+    return {clip.source: strip(clip) for clip in clips}
 
 
 def _coloured(heat: np.ndarray) -> np.ndarray:
@@ -92,7 +95,7 @@ def _explained(fold: Fitted, clip: Clip, encoder: Any, classes: tuple[int, int])
         with open_entry(model_spec.clip.frames_entry(clip.source)) as entry:
             frames = window_of(entry, model_spec.clip, "rgb")
     frames = frames[_spread(len(frames), _MOMENTS)]
-    strip = _strip(clip, frames, _OVERLAY_SIDE, 65)
+    strip = _strip(clip, frames, _OVERLAY_SIDE, 65, model_spec.clip)
     if heat is None:
         return strip
     # Each moment shown stands for its part of the clip, so evidence between two of them is not lost.

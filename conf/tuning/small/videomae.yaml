@@ -1,0 +1,8 @@
+# @package _global_
+defaults: [/tuning/small/library@_global_, _self_]
+model:
+  hidden_size: 48
+  intermediate_size: 96
+  num_hidden_layers: 2
+  num_attention_heads: 2
+  patch_size: 8
