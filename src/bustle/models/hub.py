@@ -38,7 +38,7 @@ def _first_file(name: str, candidates: Sequence[str]) -> Path:
     tries: list[Callable[[str], Any]] = [in_folder]
     if not (folder := Path(name).expanduser().absolute()).is_dir():
         tries = [lambda file: hf_hub_download(name, file, local_files_only=True), lambda f: hf_hub_download(name, f)]
-    causes = []
+    causes: list[str] = []
     for get in tries:
         causes.clear()
         for file in candidates:
