@@ -36,7 +36,7 @@ class AnomalyTask(ClipTask[AnomalyRecipe]):
     recipe_type = AnomalyRecipe
     layouts = {"synthetic": "synthetic_circle", "folder": "footage"}  # noqa: RUF012
     training_code = ("bustle.tasks.anomaly.fit", "bustle.tasks.anomaly.vectors")
-    by_frame = True
+    by_frame, freezes = True, False
 
     def model_spec(self, recipe: AnomalyRecipe, classes: Sequence[str], clips: Sequence[Clip] = ()) -> "ModelSpec":
         from bustle.tasks.anomaly.sampling import Sampling
