@@ -17,6 +17,9 @@ __version__ = "0.2.0"
 os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Users of a mirror set this to years, and the hub's client then fails on any wait of over 24 days.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 2_000_000:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "2000000"
 # Numba keeps kernels beside their source, or else in the home folder. In a container it may be able to write neither.
 if os.environ.get("BUSTLE_CACHE") and not os.access(__path__[0], os.W_OK):
     os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(os.environ["BUSTLE_CACHE"], "numba").expanduser()))

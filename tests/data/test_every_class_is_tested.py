@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from footage import save
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -26,15 +25,6 @@ SEEDS = st.integers(0, 99)
 
 def scenes_with(least_classes):
     return st.lists(st.sets(st.sampled_from("abcd"), min_size=least_classes, max_size=3), min_size=2, max_size=6)
-
-
-@pytest.fixture(scope="module")
-def yard(tmp_path_factory):
-    """Six recordings of 100 seconds."""
-    folder = tmp_path_factory.mktemp("yard")
-    for number in range(6):
-        save(folder / f"Day {number}.mp4", np.full((400, 16, 16, 3), 30 * number, np.uint8), fps=4)
-    return folder
 
 
 def classes_in(held, parts, *wanted):

@@ -25,15 +25,6 @@ from bustle.sweep.config import Configs
 from bustle.sweep.sources import Finder
 
 
-@pytest.fixture(scope="module")
-def yard(tmp_path_factory):
-    """Six recordings of 100 seconds."""
-    folder = tmp_path_factory.mktemp("yard")
-    for number in range(6):
-        save(folder / f"Day {number}.mp4", np.full((400, 16, 16, 3), 30 * number, np.uint8), fps=4)
-    return folder
-
-
 def sheet(folder, text, name="incidents.csv"):
     (folder / name).write_text(text, encoding="utf-8")
     return folder / name

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from bustle.data.cache import frame_codec
-from bustle.data.cache import thumbnails as thumbnails_stage
 from bustle.data.cache.entries import is_cached, open_entry
 from bustle.data.cache.ingest import Clip
+from bustle.data.cache.thumbnails import SIDE, thumbnails_of
 from bustle.data.datasets import window_of
 from bustle.data.preprocessing import Preprocessing
 from bustle.data.splits.clips import Split
@@ -63,12 +63,12 @@ def thumbnails(split: Split, folds: Sequence[Fitted]) -> dict[str, Strip]:
     clips = [split.clips[index] for fold in range(len(folds)) for index in split.members(fold, "test")]
     form, moments = folds[0].classifier.model_spec.clip, int(np.clip(_MOST_MOMENTS // len(clips), 1, _MOMENTS))
 
-    side = _THUMBNAIL_SIDE if len(clips) <= _MOST_MOMENTS else thumbnails_stage.SIDE
+    side = _THUMBNAIL_SIDE if len(clips) <= _MOST_MOMENTS else SIDE
 
     def strip(clip: Clip) -> Strip:
-        if min(form.size, side) > thumbnails_stage.SIDE and is_cached(form.frames_entry(clip.source)):
+        if min(form.size, side) > SIDE and is_cached(form.frames_entry(clip.source)):
             return _strip(clip, _cached_frames(clip, form, lambda length: _spread(length, moments)), side, 55, form)
-        sketched = thumbnails_stage.thumbnails_of(clip.source)
+        sketched = thumbnails_of(clip.source)
         return _strip(clip, sketched[_spread(len(sketched), moments)], side, 55)
 
     return {clip.source: strip(clip) for clip in clips}
