@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Only parsed: what needs a public dataset, a service or a camera; and the slow grids and exports that other tests run.
 ONLY_PARSED = re.compile(
-    r"crowd11/|aihub/|datasets/|pretrained=|://|online|^bustle (bench|download|upload|dashboard)"
+    r"crowd11/|aihub/|datasets/|pretrained=|model.name=|://|online|^bustle (bench|download|upload|dashboard)"
     r"|^bustle reproduce (cnn3d|glbrf|fcnn)\b"
     r"|^bustle (train -m(?!.*optuna)|reproduce .*=|export runs/(alarm|fights))"
 )
@@ -97,6 +97,8 @@ def check_without_running(words):
     hydra = HydraSettings(Configs(), overrides, multirun="-m" in words or "reproduce" in words)
     hydra.check()
     choices = hydra.configs.parse(hydra.for_cells) | hydra.landmarks
+    if choices.pop("model.name", None):  # Composing it would ask the hub.
+        choices["model"] = ["videomae"]
     hydra.configs.recipe([f"{key}={values[-1]}" for key, values in choices.items()])
 
 

@@ -78,7 +78,7 @@ def expand(
         overrides = [f"data={source.layout}", *(f"{key}={value}" for key, value in chosen.items())]
         if (known := (source.name, *overrides)) not in cells:
             recipe = configs.recipe(overrides)
-            if (frozen := _for_freezing(recipe)) and not frozen.keys() & set(varied):
+            if (frozen := _for_freezing(recipe)) and not ("scale" in frozen and "scale" in varied):
                 return cell(source, chosen | frozen)
             _require_rgb(recipe)
             named = {"data": source.name} if len(sources) > 1 or "data" in axes else {}

@@ -97,7 +97,7 @@ class ClipTask[R: Recipe](Task[R]):
             form, encoder = model.clip, model.encoder
         whole = "the crop is the whole frame" * (form.crop == form.size and form.aspect == 1)
         if encoder:
-            return views.unused(f"{_FROZEN}, which its encoder takes from the whole clip", _FROZEN)
+            return views.unused(f"{_FROZEN}, which are cached once for each clip", _FROZEN)
         return views.unused("a still picture has one moment" * manifest.stills, whole)
 
     def clip_formats(self, recipe: R, manifest: Manifest) -> list[Preprocessing]:
