@@ -1,5 +1,5 @@
 # @package _global_
-# The same at every scale.
+# GLBRF with its backbone frozen, which trains in a minute. It is the same at every scale.
 defaults:
   - override /task: group
   - override /loss: bce

@@ -1,7 +1,8 @@
 title: "Table 3: accuracy, precision, recall and F1 on four datasets"
 paper: The 3DCNN. Vrskova et al., Applied Sciences, 2022.
 datasets: [ucf11, ucf15, ucf50, ucf101]
-overrides: [model=cnn3d, split.test=0.2, split.val=0.1]
+overrides: # The paper crops its frames, and its pixels stay between 0 and 255.
+  [model=cnn3d, split.test=0.2, split.val=0.1, callbacks=last_epoch, clip.aspect=null, clip.mean=0, clip.std=0.0039216]
 metrics: [accuracy, precision, recall, f1]
 
 published:

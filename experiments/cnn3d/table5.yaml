@@ -1,7 +1,8 @@
 title: "Table 5: comparison with other methods on UCF11"
 paper: The 3DCNN. Vrskova et al., Applied Sciences, 2022.
 datasets: [ucf11]
-overrides: [model=cnn3d, split.test=0.2, split.val=0.1]
+overrides: # The paper crops its frames, and its pixels stay between 0 and 255.
+  [model=cnn3d, split.test=0.2, split.val=0.1, callbacks=last_epoch, clip.aspect=null, clip.mean=0, clip.std=0.0039216]
 
 published:
   - {where: {data: ucf11}, accuracy: 0.852}

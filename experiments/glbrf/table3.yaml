@@ -1,7 +1,7 @@
 title: "Table 3: behaviour recognition with grouping"
 paper: GLBRF, group-based lightweight behaviour recognition. Applied Sciences, 2024.
 datasets: [aihub]
-overrides: [model=glbrf]
+overrides: [model=glbrf_finetuned]
 metrics: [train_accuracy, accuracy, train_loss, test_loss]
 
 published:

@@ -1,7 +1,7 @@
 title: "Table 4: behaviour recognition without grouping, beside Table 3"
 paper: GLBRF, group-based lightweight behaviour recognition. Applied Sciences, 2024.
 datasets: [aihub]
-overrides: [model=glbrf]
+overrides: [model=glbrf_finetuned]
 grid:
   people.together: ["false", "true"]
 labels: {people.together: crops of, "false": single people, "true": groups}

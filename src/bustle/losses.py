@@ -52,6 +52,13 @@ class BinaryCrossEntropy(OneVersusRest):
         return -(y * log_pt).sum(0).sum(1).mean()
 
 
+class MeanBinaryCrossEntropy(BinaryCrossEntropy):
+    """Averaged over classes, as in Keras, so that its values compare with those of the GLBRF paper."""
+
+    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return super().forward(logits, labels) / logits.shape[1]
+
+
 class FocalLoss(OneVersusRest):
     """Lin et al., 2017. With gamma = 1 it is equation 2 of the 3D-AIM paper."""
 

@@ -7,7 +7,15 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 from torchvision.ops import sigmoid_focal_loss
 
-from bustle.losses import BinaryCrossEntropy, FocalLoss, SeparationLoss, SoftmaxLoss, class_scores, mean_loss
+from bustle.losses import (
+    BinaryCrossEntropy,
+    FocalLoss,
+    MeanBinaryCrossEntropy,
+    SeparationLoss,
+    SoftmaxLoss,
+    class_scores,
+    mean_loss,
+)
 
 LOSSES = [SoftmaxLoss(), BinaryCrossEntropy(), FocalLoss(), FocalLoss(0.5), SeparationLoss()]
 
@@ -106,3 +114,9 @@ def test_a_loss_that_takes_only_indices_gets_its_expectation_under_soft_labels(b
     each = [F.multi_margin_loss(logits, torch.full_like(batch[1], c), reduction="none") for c in range(soft.shape[1])]
     expected = (soft * torch.stack(each, 1)).sum(1).mean()
     assert mean_loss(torch.nn.MultiMarginLoss(), logits, soft).item() == pytest.approx(expected.item(), rel=1e-4)
+
+
+def test_the_mean_cross_entropy_is_pytorchs():
+    logits, labels = torch.randn(5, 3, generator=torch.Generator().manual_seed(0)), torch.tensor([0, 1, 2, 2, 0])
+    wanted = F.binary_cross_entropy_with_logits(logits, torch.eye(3)[labels])
+    torch.testing.assert_close(MeanBinaryCrossEntropy()(logits, labels), wanted)

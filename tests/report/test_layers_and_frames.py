@@ -76,8 +76,8 @@ def test_people_are_boxed_where_they_truly_are_in_a_test_frame(results):
 def test_a_vote_shows_a_whole_span_and_ends_in_its_label(results):
     titles = [panel.title for panel in panels_of(results, draw="votes")]
     assert len(titles) == 10
-    count = int(titles[-1].split(": ")[1].split()[0])
-    assert titles[-1].endswith(f"of 10 alert, so {'violence' if count > 5 else 'normal'}")
+    count = int(titles[-1].split(", ")[1].split()[0])
+    assert titles[-1].endswith(f"of 10: {'violence' if count > 5 else 'normal'}")
 
 
 def test_moved_footage_leaves_the_figure_out_with_a_message(results, capsys):

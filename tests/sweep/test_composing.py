@@ -115,7 +115,12 @@ def test_bad_overrides_are_named(mine, override, message):
 
 def test_sweeps_are_written_as_in_hydra(mine):
     choices = Configs(mine).parse(["loss=glob(*,exclude=s*)", "seed=range(1,6,2)", "a=choice(x,2)", "+parts=[a,b],a"])
-    assert choices == {"loss": ["bce", "focal"], "seed": ["1", "3", "5"], "a": ["x", "2"], "+parts": ["[a,b]", "a"]}
+    assert choices == {
+        "loss": ["bce", "focal", "mean_bce"],
+        "seed": ["1", "3", "5"],
+        "a": ["x", "2"],
+        "+parts": ["[a,b]", "a"],
+    }
     cells = cells_for(["callbacks=[early_stopping,checkpoint],[]", "optimizer=sgd,adamw", "split.val=0.2"])
     assert [cell.name for cell in cells[1:3]] == [
         "callbacks=early_stopping+checkpoint,optimizer=adamw",

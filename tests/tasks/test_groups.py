@@ -3,7 +3,9 @@ import shutil
 
 import numpy as np
 import pytest
+import yaml
 from footage import metrics_of, rows_of, save
+from safetensors.torch import load_file
 
 from bustle import load, video
 from bustle.cli import main
@@ -83,8 +85,8 @@ def test_nobody_and_unreadable_videos(bustle, run, tmp_path):
 @pytest.mark.slow
 def test_the_three_tables_with_the_real_mobilenet(bustle, tmp_path):
     printed = bustle("reproduce", "glbrf", "--out", tmp_path, *STREET, *QUIET, "group.crops=40", "train.epochs=1")
-    assert printed.count("model=glbrf: accuracy") == 0, "Table 5 shares Table 3's run"
-    for table, figures in (("table3", [11]), ("table4", [14, 16]), ("table5", [17, 18])):
+    assert printed.count("model=glbrf_finetuned: accuracy") == 0, "Table 5 shares Table 3's run"
+    for table, figures in (("table3", [9, 10, 11, 12, 13]), ("table4", [14, 15, 16]), ("table5", [17, 18])):
         page = (tmp_path / "glbrf" / table / "report.html").read_text()
         assert all(f"Figure {number}:" in page for number in figures)
         assert "simulated footage" in page
@@ -94,10 +96,30 @@ def test_the_three_tables_with_the_real_mobilenet(bustle, tmp_path):
     assert float(i3d["dataset_mb"]) > float(resnet["dataset_mb"]) > 0
     assert len(rows_of(tmp_path / "glbrf/table5/claims.csv")) == 2
 
+    table = tmp_path / "glbrf/table5"
+    cells = [table / f"model={name}" for name in ("glbrf_finetuned", "resnet3d")]
+    configs = [yaml.safe_load((cell / "config.yaml").read_text()) for cell in cells]
+    assert configs[0]["loss"] == configs[1]["loss"]
+    assert not any(config["clip"]["augment"] for config in configs)
+    assert len({tuple(row["id"] for row in rows_of(cell / "predictions.csv")) for cell in cells}) == 1
+
     street_video(path := tmp_path / "yard.mp4", (True, 12))
-    for model in ("glbrf", "i3d"):
+    for model in ("glbrf_finetuned", "i3d"):
         bustle("predict", tmp_path / f"glbrf/table5/model={model}", path, "--out", tmp_path / model)
         assert len(video.read(tmp_path / model / "yard.annotated.mp4")) == 12
+
+
+@pytest.mark.slow
+def test_fine_tuning_changes_the_backbone_and_the_run_exports(bustle, tmp_path):
+    words = ["model=glbrf_finetuned", "model.backbone=test_resnet", "+model.pretrained=false", *STREET, *QUIET]
+    stems = []
+    for epochs in (1, 2):
+        out = tmp_path / str(epochs)
+        bustle("train", "--out", out, *words, "group.crops=16", "clip.size=32", f"train.epochs={epochs}")
+        stems.append(load_file(out / "weights/rgb-fold0.safetensors")["network.backbone.conv1.0.weight"])
+    assert 0 < (stems[0] - stems[1]).abs().max() < 0.01, "one more step of Adam from the same start"
+    assert "ONNX Runtime is within" in bustle("export", out, "--out", tmp_path / "glbrf.onnx")
+    assert "clip.frames must be 1" in bustle("train", *words, "clip.frames=4", code=2)
 
 
 def test_only_the_fighters_crops_get_the_label_and_a_video_stays_on_one_side(bustle, tmp_path):

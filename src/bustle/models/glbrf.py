@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor, nn
 
-from bustle.models.backbone import Backbone
+from bustle.models.backbone import Backbone, create
 from bustle.models.layers import start_as_keras
 
 
@@ -30,3 +30,17 @@ class DenseHead(nn.Sequential):
             layers += [nn.Linear(inputs, 32), nn.ReLU(), nn.Linear(32, 64), nn.ReLU(), nn.Dropout(dropout)]
         super().__init__(*layers, nn.Linear(64, classes))
         start_as_keras(self)
+
+
+class GLBRF(nn.Module):
+    """Both parts as one network, so that training changes the backbone too (section 5.2)."""
+
+    def __init__(self, *, classes: int, backbone: str, dropout: float = 0.5, pretrained: bool = True) -> None:
+        super().__init__()
+        self.backbone = create(backbone, pretrained, num_classes=0)
+        features = getattr(self.backbone, "head_hidden_size", self.backbone.num_features)
+        self.head = DenseHead(classes=classes, channels=features, dropout=dropout)
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """(N, 3, 1, H, W) -> (N, classes)."""
+        return self.head(self.backbone(clips.squeeze(2)))

@@ -36,4 +36,6 @@ def plotly_picture(image: np.ndarray) -> dict[str, Any]:
     source = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
     place = {"x": 0.5, "y": 1, "sizex": 1, "sizey": 1, "xanchor": "center"}
     hidden = {"visible": False, "fixedrange": True}
-    return {"data": [], "layout": {"images": [{"source": source, **place}], "xaxis": hidden, "yaxis": hidden}}
+    margin = dict.fromkeys("lrtb", 0)
+    layout = {"images": [{"source": source, **place}], "xaxis": hidden, "yaxis": hidden, "margin": margin}
+    return {"data": [], "layout": layout, "aspect": image.shape[1] / image.shape[0]}

@@ -34,7 +34,8 @@ _CAPTIONS = {
     "answers": "The model's answers, under the true label of the sample.",
     "people": "The people whom the detector found, with their identities and centroids.",
     "groups": "The groups that those people form, each boxed by their union.",
-    "votes": "One span. Each frame gives its own answer for each group, and the majority labels the span.",
+    "votes": "One span. Each frame gives its own answer for each group, and the majority labels the span. "
+    "The titles count one group's votes against normal.",
 }
 Row = Mapping[str, str]
 
@@ -122,6 +123,6 @@ def frame_plots(results: Results, figure: Figure, configs: Configs) -> list[Plot
         except BustleError as error:
             say(f'The report will not have "{title}". {error}')
             continue
-        caption = f"{_CAPTIONS[figure.draw]} These are test samples, taken at even steps and not by their scores."
+        caption = f"{_CAPTIONS[figure.draw]} Test samples are taken at even steps, not by their scores."
         plots += [Plot(title, "frames", panels, caption)] if panels else []
     return plots

@@ -5,18 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bustle.evaluation.marks import Mark, MarkedFrame
-from bustle.people.group import Group
 from bustle.people.spans import Span
-
-
-def _name(identity: int, group: Group, *, together: bool) -> str:
-    return f"group {identity} of {len(group.members)}" if together else f"person {identity}"
 
 
 def boxes(span: Span, *, together: bool) -> list[MarkedFrame]:
     """Each frame's groups or, in a span that was not grouped, its people."""
+    kind = "group " * together  # People stand too close for more than a number.
     return [
-        MarkedFrame(step.frame, [Mark(g.box_xyxy, _name(n, g, together=together)) for n, g in step.groups.items()])
+        MarkedFrame(step.frame, [Mark(group.box_xyxy, f"{kind}{name}") for name, group in step.groups.items()])
         for step in span.steps
     ]
 
@@ -37,7 +33,7 @@ def votes(
         title = "no group"
         if suspect is not None:
             count += here.get(suspect, normal) != normal
-            title = f"group {suspect}: {count} of {index + 1} alert"
-            title += f", so {classes[labels[suspect]]}" * (step is span.steps[-1])
+            title = f"group {suspect}, {count} of {index + 1}"
+            title += f": {classes[labels[suspect]]}" * (step is span.steps[-1])
         marked.append(MarkedFrame(step.frame, marks, title))
     return marked

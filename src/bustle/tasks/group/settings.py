@@ -6,6 +6,8 @@ from bustle.people.rules import Rules
 from bustle.support.errors import BustleError, require_at_least, require_choice
 from bustle.tasks.recipe import Recipe
 
+FINETUNED = "bustle.models.glbrf.GLBRF"
+
 
 @dataclass(frozen=True)
 class GroupTraining:
@@ -27,5 +29,7 @@ class GroupRecipe(Recipe):
         super().__post_init__()
         if not self.detector:
             raise BustleError("task=group needs a detector.")
+        if self.model.get("_target_") == FINETUNED and self.clip.frames > 1:
+            raise BustleError("GLBRF judges single pictures, so clip.frames must be 1. people.span sets its vote.")
         if self.group.unit == "clip" and (not self.encoder or self.clip.frames == 1):
             raise BustleError("group.unit=clip needs a model that encodes whole spans, as the default one does.")

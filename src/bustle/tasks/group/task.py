@@ -19,7 +19,7 @@ from bustle.tasks.cost import Cost
 from bustle.tasks.dataset import Dataset, Samples, require_classes
 from bustle.tasks.group.crops import crop_manifest, crops_in
 from bustle.tasks.group.people import People, detector_of
-from bustle.tasks.group.settings import GroupRecipe
+from bustle.tasks.group.settings import FINETUNED, GroupRecipe
 from bustle.tasks.job import TrainingJob
 from bustle.training.settings import Spec
 from bustle.training.weights import Weights
@@ -61,6 +61,13 @@ class GroupTask(ClipTask[GroupRecipe]):
 
     def unused_views(self, views: Views, model: GroupRecipe | Weights, manifest: Manifest) -> dict[str, str]:
         return views.unused(why := "task=group scores each group once, in a crop and a span of its own", why)
+
+    def fetch(self, recipe: GroupRecipe) -> None:
+        from bustle.models.backbone import create
+
+        super().fetch(recipe)
+        if recipe.model["_target_"] == FINETUNED:
+            create(recipe.model["backbone"], recipe.model.get("pretrained", True))
 
     def normal_classes(self, recipe: GroupRecipe, manifest: Manifest) -> list[str] | None:
         """Unless the user lists them, the bystanders' class is among them."""

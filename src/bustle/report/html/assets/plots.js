@@ -46,7 +46,6 @@ function commonestConfusions(content, run) {
 }
 
 function heightOf(content, plot, panel) {
-  if (plot.kind === "frames") return Math.round(660 / Math.max(plot.columns, 2));
   if (plot.kind === "bars") return 40 + 34 * panel.data.length;
   if (plot.kind === "confusion") {
     const classes = content.runs[panel.run].classes.length;
@@ -59,7 +58,8 @@ function heightOf(content, plot, panel) {
 function panelOf(content, plot, panel, isShown) {
   const area = element("div", { className: "area" });
   const run = content.runs[panel.run];
-  area.style.height = `${heightOf(content, plot, panel)}px`;
+  if (plot.kind === "frames") area.style.aspectRatio = panel.aspect;
+  else area.style.height = `${heightOf(content, plot, panel)}px`;
   area.restyle = () => area.data && Plotly.restyle(area, { visible: panel.series.map(isShown) });
   area.draw = async () => {
     if (!area.isConnected) return;
