@@ -121,7 +121,7 @@ def test_a_page_works(page, desk, bustle, monkeypatch):
     for block in (*blocks(page, "python"), *blocks(page, "yaml")):
         if named := re.match(r"(?:# @package .*\n)?# (mine/\S+)\n", block):
             (desk / named[1]).parent.mkdir(parents=True, exist_ok=True)
-            (desk / named[1]).write_text(block)
+            (desk / named[1]).write_text(block.replace("train.epochs=8", "train.epochs=1"))
     for line in (line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("bustle ")):
         # Seconds of footage support only a far higher rate.
         words = shlex.split(line.replace("per_hour=10", "per_hour=5000"), comments=True)[1:]

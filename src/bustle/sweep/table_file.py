@@ -31,7 +31,10 @@ def at(place: object) -> Iterator[None]:
 def read(file: Path) -> Any:
     """OmegaConf's reading, which refuses a repeated key and takes 1e-3 for a number."""
     with file.open("rb") as stream:
-        return OmegaConf.to_container(OmegaConf.load(stream))
+        try:
+            return OmegaConf.to_container(OmegaConf.load(stream))
+        except OSError as error:  # Its error for a file that holds one number.
+            raise BustleError(str(error)) from error
 
 
 def as_text(value: Any) -> str:
