@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from evaluation.verdict_rates import by_scenes_alone, decided, simulated
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import recall_score
 
@@ -15,6 +17,15 @@ def test_where_scenes_abound_the_test_is_students_over_the_seeds():
     assert test.gain == pytest.approx(gains.mean())
     assert test.p_value() == pytest.approx(student.pvalue, rel=0.02)
     assert test.interval() == pytest.approx(student.confidence_interval(), abs=0.002)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10**6), st.integers(2, 5), st.floats(0, 0.3))
+def test_it_is_never_surer_than_students_test(seed, seeds, gain):
+    test = simulated(np.random.default_rng(seed), seeds, 20, 0.05, 0.05, gain)
+    gains = test.differences.reshape(seeds, -1).mean(1)
+    assume(np.ptp(gains))
+    assert test.p_value() >= stats.ttest_1samp(gains, 0).pvalue - 1e-6
 
 
 def test_seeds_that_agree_are_no_more_scenes():
