@@ -104,7 +104,7 @@ def test_a_claim_uses_every_repeat(axis, name):
     assert (by_luck.verdict, real.verdict) == ("undecided", "supported")
     assert by_luck.gain == real.gain == pytest.approx(0.2 / 3)
     assert by_luck.low < 0 < real.low
-    table, claims = leading_tables(steady)
+    table, *_, claims = leading_tables(steady)
     assert table.rows == [["a", "77.0 ± 0.5"], ["b", "70.3 ± 0.3"]]
     assert f"over 3 {name}" in table.caption
     assert (claims.header[-1], claims.rows[0][-1]) == (name, "3")

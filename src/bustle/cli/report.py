@@ -28,7 +28,7 @@ def main(arguments: Namespace) -> bool:
     require_ours(out, _MARKER, (*REPORT_FILES, *PAIRED_FILES, RECORD))
     found = find(arguments.folders)
     with reading("One of these runs"):
-        comparison, tests = compare(found)
+        tests = (comparison := compare(found)).tests
         with exclusive(out):
             write_json(out / _MARKER, {"runs": found.names()})
             write_csv(out / "results.csv", comparison.results)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bustle.report.discovery import Found
@@ -33,6 +33,11 @@ from bustle.sweep.experiment import Experiment
 
 _MOST_NAMED = 3
 _REDUNDANT = {"precision", "recall"}  # Beside F1 and balanced accuracy. results.csv has them.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Report):
+    tests: Paired
 
 
 def _published(found: Found) -> dict[Path, str]:
@@ -101,13 +106,14 @@ def _has_a_file(table: Table) -> bool:
     return bool(table.results.experiment.paper or table.results.experiment.grid)
 
 
-def compare(found: Found) -> tuple[Report, Paired]:
+def compare(found: Found) -> Comparison:
     papers = [one for table in found.tables if _has_a_file(table) for one in tables.leading_tables(table.results)]
     names = found.names()
     if len(found.runs) == 1:
         report = run_report(found.runs[0])
         results = Results(Experiment(), [Result({"run": names[0]}, found.runs[0])], _notes(found, names))
-        return replace(report, results=results, tables=[*report.tables, *papers]), Paired(results)
+        changed = {"results": results, "tables": [*report.tables, *papers], "tests": Paired(results)}
+        return Comparison(**vars(report) | changed)
     if len({bool(run.metrics["synthetic"]) for run in found.runs}) > 1:
         names = [
             name + " (simulated)" * bool(r.metrics["synthetic"]) for name, r in zip(names, found.runs, strict=True)
@@ -119,15 +125,15 @@ def compare(found: Found) -> tuple[Report, Paired]:
     judged = any(t.results.experiment.claims and len(t.results.finished) == len(cells) for t in found.tables)
     tests = Paired(results) if judged else paired(results)
     results = replace(results, notes=[*tests.notes, *results.notes])
-    report = Report(
+    return Comparison(
         f"{len(cells):,} runs compared",
         f"On {', '.join(datasets)}",
         results,
         [_runs_table(results, _published(found)), *tests.tables(), *papers, *own_tables(results)],
         plots_of(results, STANDARD),
         list(filter(None, [tables.leakage_table(results), tables.skipped_table(results)])),
+        tests=tests,
     )
-    return report, tests
 
 
 def write_csv(path: Path, results: Results) -> None:
