@@ -9,7 +9,7 @@ model:
   backbone: mobilenetv2_100.ra_in1k # Any timm model.
   dropout: 0.5
 clip:
-  size: 160
+  size: 224 # At which it has the FLOPs of the paper's Table 5.
   frames: 1
   crop: ${clip.size}
   augment: false

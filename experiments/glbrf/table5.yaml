@@ -14,7 +14,7 @@ published:
 notes:
   - The paper's 98.0% for GLBRF is its training accuracy. Ours are all on held-out samples.
   - The three share their samples, split and loss, and at scale=paper their optimiser and schedule. None is augmented. Only GLBRF starts from ImageNet's weights.
-  - Our FLOPs count a multiplication and an addition as two. The paper does not say how it counts.
+  - Our FLOPs count a multiplication and an addition as two. The paper's are about half of ours, so it seems to count them as one.
   - Our dataset size is that of the cached samples. Times are for the networks alone, one sample at a time.
 
 claims:

@@ -3,12 +3,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 from torchvision.models.video import r3d_18
 
 from bustle.models.aim import AIM, AtrousBlock
 from bustle.models.by_groups import ByGroups
 from bustle.models.cnn3d import CNN3D
 from bustle.models.depthwise import DepthwiseConv3d
+from bustle.models.glbrf import GLBRF
 from bustle.models.i3d import I3D
 from bustle.models.resnet3d import ResNet3D
 from bustle.models.x3d import x3d
@@ -89,3 +91,16 @@ def test_a_clips_label_is_that_of_its_surest_acting_group():
     nobody = [torch.nan] * 3
     bags = torch.tensor([[[0, 2, 1], [0, 1, 3.0]], [[4, 5, 0], nobody], [nobody, nobody], [[3, 1, 2], [9, 9.5, 0]]])
     assert ByGroups(nn.Identity(), normal=1)(bags).argmax(1).tolist() == [2, 1, 1, 0]
+
+
+def test_glbrfs_table_5_costs_what_its_paper_says():
+    """The paper counts a multiplication and an addition as one."""
+    with torch.device("meta"):
+        cases = [
+            (GLBRF(classes=2, backbone="mobilenetv2_100", pretrained=False), (3, 1, 224, 224), 0.3),
+            (ResNet3D(classes=2, pooled_stem=True), (3, 10, 112, 112), 5.1),
+        ]
+        for network, shape, published in cases:
+            with FlopCounterMode(display=False) as counter:
+                network.eval()(torch.empty(1, *shape))
+            assert counter.get_total_flops() / 2e9 == pytest.approx(published, rel=0.15)

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from bustle.models.layers import ConvUnit, Head, scaled
+from bustle.models.layers import ConvUnit, Head, MaxPool, scaled
 
 
 class Residual(nn.Module):
@@ -19,9 +19,14 @@ class Residual(nn.Module):
 
 
 class ResNet3D(nn.Sequential):
-    def __init__(self, *, classes: int, channels: int = 3, width: float = 1.0, blocks: int = 2) -> None:
+    """With `pooled_stem` it starts as Hara's own does: a 7×7×7 convolution, then max pooling."""
+
+    def __init__(
+        self, *, classes: int, channels: int = 3, width: float = 1.0, blocks: int = 2, pooled_stem: bool = False
+    ) -> None:
         inputs = scaled(64, width)
-        layers: list[nn.Module] = [ConvUnit(channels, inputs, (3, 7, 7), (1, 2, 2))]
+        layers: list[nn.Module] = [ConvUnit(channels, inputs, (7 if pooled_stem else 3, 7, 7), (1, 2, 2))]
+        layers += [MaxPool((3, 3, 3), (2, 2, 2))] * pooled_stem
         for stage in range(4):
             for block in range(blocks):
                 outputs = scaled(64 << stage, width)
