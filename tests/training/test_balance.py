@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from footage import TINY, metrics_of, scores_of
+from footage import TINY, metrics_of, rows_of, save, scores_of, sliding
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
@@ -143,3 +143,22 @@ def test_a_constant_answer_does_not_win_the_best_epoch(bustle, words, tmp_path, 
         bustle(*words, "split.val=0.2", *more, "--out", out)
         assert json.loads((tmp_path / out / "run.json").read_text())["kept_epochs"] == [epoch]
         assert metrics_of(tmp_path / out)["val_balanced_accuracy"] == balanced_accuracy
+
+
+@pytest.mark.slow
+def test_a_classifier_of_frames_keeps_the_epoch_with_the_best_auc(bustle, tmp_path):
+    for day in range(5):
+        parts = [sliding(day, dx, frames=count) for dx, count in ((0, 16), (2, 4), (0, 4))]
+        save(tmp_path / f"{day}.mp4", np.concatenate(parts))
+    (tmp_path / "a.csv").write_text("path,start,end\n" + "".join(f"{day}.mp4,2,2.5\n" for day in range(5)))
+    words = [
+        "model=fcnn",
+        "scale=small",
+        "train.epochs=3",
+        "train.balance=weights",
+        "logger=csv",
+        "wandb.mode=disabled",
+    ]
+    bustle("train", "--data", "a.csv", *words, "--out", run := tmp_path / "run")
+    aucs = {int(row["epoch"]): float(row["val/auc"]) for row in rows_of(run / "logs/csv/metrics.csv") if row["val/auc"]}
+    assert json.loads((run / "run.json").read_text())["kept_epochs"] == [max(reversed(aucs), key=aucs.get)]
