@@ -92,28 +92,28 @@ def data(tmp_path_factory):
     return root
 
 
+def forward_of(classifier):
+    """From one cropped window to its logits."""
+    spec, network = classifier.model_spec, classifier.network.eval()
+    if not spec.encoder:
+        return lambda view: network(spec.to_input()(view[None].contiguous()))[0]
+    encoder = spec.encoder.load("cpu")
+    return lambda view: network(encoder(view)[None])[0]
+
+
+@torch.no_grad()
 def by_a_plain_loop(run, clips, crops, config_dir=None):
-    configs = Configs(config_dir)
-    model, scores = StoredModel.of(Run(run), configs.tasks(), configs.trusted_targets()), []
-    sources, classifiers = (
-        {row["id"]: row["source"] for row in rows_of(run / "sources.csv")},
-        model.task.classifiers(model.weights),
-    )
-    for row in rows_of(run / "predictions.csv"):
-        each = []
-        for classifier in classifiers:
-            form, modality = classifier.model_spec.clip, classifier.model_spec.modality
+    configs, streams = Configs(config_dir), []
+    model = StoredModel.of(Run(run), configs.tasks(), configs.trusted_targets())
+    sources = {row["id"]: row["source"] for row in rows_of(run / "sources.csv")}
+    for classifier in model.task.classifiers(model.weights):
+        form, modality, forward = classifier.model_spec.clip, classifier.model_spec.modality, forward_of(classifier)
+        streams.append(scores := [])
+        for row in rows_of(run / "predictions.csv"):
             with open_entry((form.frames_entry if modality == "rgb" else form.flow_entry)(sources[row["id"]])) as entry:
-                frames = decoded(entry, form.size, modality)
-            for view in every_view(frames, form.frames, form.crop, clips, crops):
-                with torch.no_grad():
-                    each.append(
-                        classifier.network.eval()(classifier.model_spec.to_input()(view[None].contiguous())).softmax(1)[
-                            0
-                        ]
-                    )
-        scores.append(torch.stack(each).mean(0).numpy())
-    return np.array(scores)
+                views = every_view(decoded(entry, form.size, modality), form.frames, form.crop, clips, crops)
+            scores.append(np.mean([forward(view).softmax(0).numpy() for view in views], axis=0))
+    return np.mean(streams, axis=0)
 
 
 @pytest.fixture
@@ -144,6 +144,20 @@ def test_a_run_and_its_evaluations_equal_a_plain_loop_and_count_each_clip_once(b
         assert Run(out).views == Views(clips, crops)
         assert scores_of(out) == pytest.approx(by_a_plain_loop(run, clips, crops, mine), abs=1e-6)
     assert np.abs(scores_of(out) - scores_of(run)).max() > 1e-3
+
+
+@pytest.mark.slow
+def test_a_frozen_networks_views_equal_a_plain_loop_and_are_cached(bustle, data, tmp_path, monkeypatch):
+    words = ["train", "--data", data, *TINY, "model=aim", "model.width=0.1", "protocol=paper", "machine.device=cpu"]
+    words += ["clip.aspect=null", "clip.crop=32", "clip.mean=[0.3,0.4,0.5]"]
+    bustle(*words, "--out", "start")
+    words += ["freeze=true", "pretrained=start/weights/rgb-fold0.safetensors", "test.clips=4", "test.crops=3"]
+    bustle(*words, "--out", run := tmp_path / "run")
+    assert scores_of(run) == pytest.approx(by_a_plain_loop(run, 4, 3), abs=1e-4)
+    assert np.abs(scores_of(run) - by_a_plain_loop(run, 1, 1)).max() > 1e-2
+    monkeypatch.delattr(DecodedViews, "of")
+    bustle("evaluate", run, "--out", "again")
+    assert scores_of(tmp_path / "again") == pytest.approx(scores_of(run), abs=1e-5)
 
 
 @pytest.mark.slow

@@ -75,6 +75,9 @@ def costs(task: "ClipTask[Any]", recipe: Recipe, manifest: Manifest, count: floa
         ),
         Cost(training_seconds(recipe, count, step) * (1.5 if manifest.watched else 1)),
     ]
+    if (views := task.views(recipe, manifest)).several:
+        scored = count * (1 if recipe.folds > 1 else recipe.split.test) * views.clips * views.crops
+        found.append(Cost(scored * each, 0, key_of(stage, str(views))) if recipe.encoder else Cost(scored * step / 3))
     return found + [Cost(pass_seconds(manifest, length, each + 2 * step / 3))] * bool(manifest.watched)
 
 

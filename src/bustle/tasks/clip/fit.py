@@ -123,7 +123,7 @@ def fit_job(task: "ClipTask[Any]", job: TrainingJob[Any]) -> RunResults:
         if metrics["n_false_alarms_added"]:
             folds = fit_folds(job, model_spec, "hard-negatives")
     write_features(job.folder, [fold.test.embeddings for fold in folds])  # Of one view, as `embed` gives them.
-    views = job.recipe.test.without(task.unused_views(job.recipe.test, job.recipe, job.manifest))
+    views = task.views(job.recipe, job.manifest)
     folds = [_from_views(fitted, job.clips("test", fold), views) for fold, fitted in enumerate(folds)]
     found = results_of(job, folds)
     found.record |= views.record()

@@ -96,9 +96,14 @@ class ClipTask[R: Recipe](Task[R]):
         else:
             form, encoder = model.clip, model.encoder
         whole = "the crop is the whole frame" * (form.crop == form.size and form.aspect == 1)
-        if encoder:
-            return views.unused(f"{_FROZEN}, which are cached once for each clip", _FROZEN)
+        if encoder and not frozen_network(encoder):
+            why = "this model's frozen encoder picks its own frames from the whole clip, and does not crop them"
+            return views.unused(why, why)
         return views.unused("a still picture has one moment" * manifest.stills, whole)
+
+    def views(self, recipe: R, manifest: Manifest) -> Views:
+        """Those that a run takes. In a table of several models, some may not take all that are asked for."""
+        return recipe.test.without(self.unused_views(recipe.test, recipe, manifest))
 
     def clip_formats(self, recipe: R, manifest: Manifest) -> list[Preprocessing]:
         return [recipe.clip]
