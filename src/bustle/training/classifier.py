@@ -54,27 +54,23 @@ class Classifier:
                 yield Scored(labels, logits, class_scores(loss, logits).numpy(), embeddings)
 
     def score(self, batches: Iterable[Batch], device: str) -> Scored:
-        labels, logits, scores, embeddings = zip(
-            *(vars(one).values() for one in self._each_scored(batches, device)), strict=True
+        each = list(self._each_scored(batches, device))
+        features = [one.embeddings for one in each if one.embeddings is not None]
+        return Scored(
+            torch.cat([one.labels for one in each]),
+            torch.cat([one.logits for one in each]),
+            np.concatenate([one.scores for one in each]),
+            np.concatenate(features) if len(features) == len(each) else None,
         )
-        features = None if any(one is None for one in embeddings) else np.concatenate(embeddings)
-        return Scored(torch.cat(labels), torch.cat(logits), np.concatenate(scores), features)
 
     def score_views(self, batches: Iterable[Batch], labels: Tensor, device: str) -> Scored:
         """Each clip's mean over its views. In place of labels, a batch has each view's clip and how often it counts."""
-        sums: dict[str, np.ndarray] = {}
-        totals, embedded = np.zeros((len(labels), 1)), True
+        logits, scores, totals = np.zeros((3, len(labels), len(self.model_spec.classes)))
         for one in self._each_scored(batches, device):
             clips, counts = one.labels[:, 0].numpy(), one.labels[:, 1:].numpy()
-            np.add.at(totals, clips, counts)
-            embedded &= one.embeddings is not None
-            for name, values in (("logits", one.logits.numpy()), ("scores", one.scores), ("features", one.embeddings)):
-                if values is not None:
-                    if name not in sums:
-                        sums[name] = np.zeros((len(labels), values.shape[1]))
-                    np.add.at(sums[name], clips, counts * values)
-        features = (sums["features"] / totals).astype(np.float32) if embedded else None
-        return Scored(labels, torch.from_numpy(sums["logits"] / totals).float(), sums["scores"] / totals, features)
+            for sums, values in ((logits, one.logits.numpy()), (scores, one.scores), (totals, 1)):
+                np.add.at(sums, clips, counts * values)
+        return Scored(labels, torch.from_numpy(logits / totals).float(), scores / totals, None)
 
     def save(self, path: Path) -> None:
         write_weights(path, self._modules(), self.model_spec.header(path.parent) | {"input_shape": self.input_shape})

@@ -111,7 +111,8 @@ def _from_views(fitted: Fitted, clips: Sequence[Clip], views: Views) -> Fitted:
     if not views.several:
         return fitted
     batch = max(fitted.machine.step_batch // 2, 1)  # In float32, which takes twice the memory of mixed precision.
-    return replace(fitted, test=score_views(fitted.classifier, clips, views, fitted.machine.device, batch))
+    scored = score_views(fitted.classifier, clips, views, fitted.machine.device, batch)
+    return replace(fitted, test=replace(scored, embeddings=fitted.test.embeddings))  # Of one view, as `embed` gives.
 
 
 def fit_job(task: "ClipTask[Any]", job: TrainingJob[Any]) -> RunResults:
@@ -122,7 +123,7 @@ def fit_job(task: "ClipTask[Any]", job: TrainingJob[Any]) -> RunResults:
         metrics["n_false_alarms_added"] = len(job.split.clips) - first_count
         if metrics["n_false_alarms_added"]:
             folds = fit_folds(job, model_spec, "hard-negatives")
-    write_features(job.folder, [fold.test.embeddings for fold in folds])  # Of one view, as `embed` gives them.
+    write_features(job.folder, [fold.test.embeddings for fold in folds])
     views = task.views(job.recipe, job.manifest)
     folds = [_from_views(fitted, job.clips("test", fold), views) for fold, fitted in enumerate(folds)]
     found = results_of(job, folds)
