@@ -5,6 +5,9 @@ defaults:
 model:
   _target_: bustle.models.cascade.Cascade
   backbone: alexnet # Or any timm model.
+  input: flow # What the backbone sees. Or frames: the means of three pairs of them, which also show how things look.
+  layer: 2 # AlexNet's convolution, or a timm model's stage, from 1.
+  border: 2 # The outer rows of regions that are not scored.
   hidden: 500
   beta: 0.95 # The three thresholds, as the shares of normal regions that lie under them.
   alpha: 0.9999

@@ -6,6 +6,7 @@ task:
 anomaly:
   supervised: false # Whether the model learns from abnormal frames too.
   search: false # Set the test share aside before making folds, so that a grid search cannot see it.
+  image: slopes # How a supervised model's motion vectors are drawn: slopes, or strokes.
   pixels: 86400 # Larger frames are shrunk to this area: 360×240.
   fps: 15.0 # Of faster video, every second or third frame is taken.
   frames: 20000 # The most that are learned from, spread evenly over the footage.

@@ -6,7 +6,7 @@ grid:
   protocol: [paper, by_scene]
 labels: {paper: split by frame, by_scene: split by video}
 metrics: [accuracy, precision_normal, recall_normal, f1_normal, precision_abnormal, recall_abnormal, f1_abnormal,
-          precision_micro, recall_micro, f1_micro, auc, eer, frames_per_second]
+          precision_micro, recall_micro, f1_micro, ten_second_accuracy, auc, eer, frames_per_second]
 
 published:
   - {accuracy: 0.89, auc: 0.94}

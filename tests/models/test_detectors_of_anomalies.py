@@ -6,8 +6,10 @@ from scipy.stats import f as f_distribution
 
 from bustle.evaluation.anova import write_anova
 from bustle.models.cascade import Cascade, SparseAutoEncoder
-from bustle.models.fcnn import FCNN, DrawVectors
+from bustle.models.fcnn import FCNN, DrawSlopes, DrawStrokes
 from bustle.models.normality import Gaussian
+from bustle.models.regions import Regions
+from bustle.support.errors import BustleError
 from bustle.support.sheets import read_rows
 
 
@@ -60,6 +62,39 @@ def test_the_cascade_sees_the_means_of_three_pairs_of_frames():
     assert cascade.describe(frames)[:, :, 0, 0].tolist() == [[0.5, 2.5, 4.5], [1.5, 3.5, 5.5]]
 
 
+def test_the_cascade_sees_flow_as_u_v_and_speed():
+    cascade = Cascade(backbone="test_resnet", input="flow", hidden=4, pretrained=False)
+    cascade.regions.forward = lambda pictures: pictures
+    flow = torch.tensor([[0, 0], [-3, 4], [50, 0.0]]).view(3, 1, 1, 2)
+    pictures = cascade.describe(torch.zeros(3 + cascade.history, 1, 1, dtype=torch.uint8), flow)
+    assert pictures[:, :, 0, 0].tolist() == [[128, 128, 0], [56, 224, 240], [255, 128, 255]]
+
+
+@torch.no_grad()
+def test_the_cascades_border_raises_no_alarm_and_shifts_no_heat():
+    (cascade := Cascade(hidden=4, border=2, pretrained=False)).learn(Noise())
+    described = torch.zeros(2, 192, 12, 14)
+    described[0, :, 1, 6] = described[0, :, 6, 12] = described[1, :, 5, 8] = 100
+    outside, inside = cascade(described)
+    assert outside.shape == (12, 14) and outside.max() < 0
+    assert np.argwhere(inside.numpy() > 0).mean(0).tolist() == [5, 8]
+    assert cascade(described[:, :, :4, :4]).shape == (2, 4, 4), "a small frame keeps its middle"
+
+
+@pytest.mark.parametrize(
+    ("backbone", "layer", "side"), [("alexnet", 1, 7), ("test_resnet", 2, 8), ("test_resnet", 4, 4)]
+)
+def test_a_layer_gives_regions_at_a_stride_of_at_least_eight(backbone, layer, side):
+    regions = Regions(backbone, layer, pretrained=False)
+    assert regions(torch.zeros(1, 3, 64, 64)).shape == (1, regions.channels, side, side)
+
+
+@pytest.mark.parametrize("option", [{"layer": 0}, {"layer": 6}, {"border": -1}, {"input": "rgb"}])
+def test_the_cascade_refuses_what_it_cannot_build(option):
+    with pytest.raises(BustleError, match=f"model.{next(iter(option))}"):
+        Cascade(backbone="test_resnet", pretrained=False, **option)
+
+
 def test_the_auto_encoder_learns_to_be_sparse():
     torch.manual_seed(0)
     coder, samples = SparseAutoEncoder(8, 32, sparsity=1), torch.randn(256, 8)
@@ -76,10 +111,31 @@ def test_the_auto_encoder_learns_to_be_sparse():
 @pytest.mark.parametrize("degrees", range(0, 360, 30))
 def test_a_motion_vector_image_keeps_direction_and_speed(degrees):
     way = np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
-    still, slow, fast = DrawVectors()(torch.tensor(np.outer([0, 0.5, 3], way)).view(3, 1, 1, 2))[:, 0].numpy()
+    still, slow, fast = DrawStrokes()(torch.tensor(np.outer([0, 0.5, 3], way)).view(3, 1, 1, 2))[:, 0].numpy()
     centre = np.array([(fast.sum(axis) * (np.arange(8) - 3.5)).sum() for axis in (0, 1)])
     assert centre @ way / np.linalg.norm(centre) > 0.95
     assert fast.sum() > 1.5 * slow.sum() > 1e4 * still.sum()
+
+
+def test_each_tiles_gradient_is_its_vector():
+    vectors = torch.randn(2, 3, 3, 2, generator=torch.Generator().manual_seed(0))
+    down, across = np.gradient(DrawSlopes()(vectors)[:, 0].numpy(), 0.5, axis=(1, 2))
+    assert np.stack([across, down], -1)[:, 1::4, 1::4] == pytest.approx(vectors.numpy(), abs=1e-5)
+
+
+@torch.no_grad()
+def test_with_a_whole_second_pool_a_walker_scores_the_same_anywhere():
+    torch.manual_seed(0)
+    network, vectors = FCNN(classes=2, clip_shape=(64, 64), width=0.125, pools=[4, None]), torch.zeros(3, 16, 16, 2)
+    vectors[0, 5, 5] = vectors[1, 10, 8] = 3
+    here, there, nobody = network.eval()(DrawSlopes()(vectors))
+    assert torch.allclose(here, there, atol=1e-6) and not torch.allclose(here, nobody, atol=1e-3)
+
+
+@pytest.mark.parametrize("pools", [2, [2], [0, 2], [4, 9]])
+def test_pools_that_do_not_fit_are_refused(pools):
+    with pytest.raises(BustleError, match=r"model\.pools"):
+        FCNN(classes=2, clip_shape=(32, 32), pools=pools)
 
 
 def test_the_fcnn_has_the_papers_layers():

@@ -12,7 +12,7 @@ from bustle.data.transforms import ToNetworkInput
 from bustle.models.aim import AIM
 from bustle.models.cascade import Cascade
 from bustle.models.cnn3d import CNN3D
-from bustle.models.fcnn import FCNN, DrawVectors, resnet50
+from bustle.models.fcnn import FCNN, DrawSlopes, DrawStrokes, resnet50
 from bustle.models.glbrf import DenseHead
 from bustle.models.i3d import I3D
 from bustle.models.resnet3d import ResNet3D
@@ -94,7 +94,8 @@ NETWORKS = {
     **{make.__name__: partial(video_network, make) for make in (AIM, I3D, ResNet3D)},
     "x3d": partial(video_network, x3d, depth=0.1),
     "cnn3d": partial(video_network, CNN3D, (12, 12, 12), clip_shape=(12, 12, 12), form="algorithm1", time_kernel=1),
-    "fcnn": lambda: (torch.nn.Sequential(DrawVectors(), FCNN(classes=2, clip_shape=(16, 16))), (2, 2, 2, 2)),
+    "slopes": lambda: (DrawSlopes(), (2, 2, 2, 2)),
+    "fcnn": lambda: (torch.nn.Sequential(DrawStrokes(), FCNN(classes=2, clip_shape=(16, 16))), (2, 2, 2, 2)),
     "resnet50": lambda: (resnet50(classes=2, width=0.125, blocks=(1, 1, 1, 1)), (2, 1, 32, 32)),
     "glbrf": lambda: (DenseHead(classes=2, channels=4), (2, 4)),
     "default": lambda: (LinearOverViews(classes=2, channels=5, clip_shape=(4,)), (2, 5, 4)),

@@ -120,6 +120,7 @@ def test_the_cascade_with_a_real_backbone_on_normal_footage_alone(bustle, tmp_pa
     frames = film_circle(seed=0, take=0, kind="normal", frames=100, size=64)[0]
     video.write(tmp_path / "calm/monday/a.mp4", frames, fps=12)
     options = ["model=cascade", "model.backbone=resnet18.a1_in1k", "model.hidden=32", "train.epochs=1", *QUIET]
+    options += ["model.input=frames", "model.border=0"]  # The oddity stands still, at the edge.
     assert "cut by time" in bustle("train", "--data", tmp_path / "calm", "--out", tmp_path / "run", *options)
     assert (metrics_of(tmp_path / "run")["auc"], metrics_of(tmp_path / "run")["n_test"]) == (None, 20)
     frames[50:, 8:24, 40:56] = np.indices((16, 16)).sum(0)[..., None] // 2 % 2 * 255
@@ -128,6 +129,13 @@ def test_the_cascade_with_a_real_backbone_on_normal_footage_alone(bustle, tmp_pa
     heat = intervals[-1].heat
     assert heat[1:3, 5:7].min() > 0.5 and heat[1:3, 5:7].min() > heat[6:, :2].max()
     assert "ONNX Runtime is within" in bustle("export", tmp_path / "run")
+
+
+@pytest.mark.slow
+def test_the_cascade_finds_a_counterflow_in_flow(bustle, tmp_path):
+    bustle("train", "model=cascade", "scale=small", "--out", tmp_path, *SMALL, "data.frames=48", "data.size=96")
+    assert metrics_of(tmp_path)["auc"] > 0.8
+    assert "ONNX Runtime is within" in bustle("export", tmp_path)
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from bustle.cli.arguments import absolute_path, positive
 from bustle.data.adapters.folder import videos_in
 from bustle.data.manifest import ABNORMAL, NORMAL, recording
 from bustle.data.recordings import unreadable_among
+from bustle.evaluation.ten_seconds import SHARE
 from bustle.support.errors import BustleError
 from bustle.support.parallel import one_torch_thread
 from bustle.support.progress import say, track
@@ -30,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--centre", nargs=2, type=float, default=[0.5, 0.5], metavar=("X", "Y"), help="in fractions of the frame"
     )
     parser.add_argument(
-        "--share", type=positive, default=0.2, help="of departing motion that is abnormal (default: 0.2)"
+        "--share", type=positive, default=SHARE, help=f"of departing motion that is abnormal (default: {SHARE})"
     )
     parser.add_argument("--out", type=absolute_path, metavar="FILE")
 

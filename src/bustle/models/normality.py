@@ -29,6 +29,11 @@ class Normality(nn.Module):
     reach = 0  # The descriptions that a judgement needs, on either side.
     flow: LucasKanadeSettings | None = None  # How to measure the flow that it is given, if it wants any.
 
+    @property
+    def suits_gpu(self) -> bool:
+        """With flow, most of the work is the CPU's, and the rest is usually too small for a GPU to gain on."""
+        return not self.flow
+
     def describe(self, frames: Tensor, flow: Tensor | None = None) -> Tensor:
         """uint8 grey (T, H, W), and perhaps flow (T-1, H, W, 2) -> (T - history, C, h, w)."""
         raise NotImplementedError

@@ -9,6 +9,7 @@ from bustle.evaluation.alarm_curve import curve
 from bustle.evaluation.frames import frame_metrics, pixel_metrics, write_frame_tables
 from bustle.evaluation.passes import Pass, frames_a_second
 from bustle.evaluation.results import RunResults
+from bustle.evaluation.ten_seconds import ten_second_metrics
 from bustle.runs import alarms, results
 from bustle.support.formats import FORMATS
 
@@ -31,7 +32,9 @@ def write_results(folder: Path, found: RunResults, seen: np.ndarray, *, by_frame
     if by_frame:
         tested = [split.clips[index] for _, index in results.tested(split)]
         found.show(write_frame_tables(folder, manifest, tested, found.scores))
-        found.metrics |= frame_metrics(results.predictions_of(split, classes, found.scores), classes)
+        predictions = results.predictions_of(split, classes, found.scores)
+        found.metrics |= frame_metrics(predictions, classes)
+        found.metrics |= ten_second_metrics([clip.sample for clip in tested], predictions)
     if by_frame or (manifest.watched and not manifest.crops):
         found.record["samples"] = "frames" if by_frame else "windows"
     shown = {table["file"] for table in found.record.get("tables", [])}

@@ -28,6 +28,7 @@ def run(setting: Setting) -> Iterator[Row]:
     """AlexNet's weights are random, which costs the same. Its thresholds are fitted, so G2 gets its true share."""
     overrides = [
         "model=cascade",
+        "model.input=frames",  # Flow would be the CPU's work.
         "+model.pretrained=false",
         f"anomaly.pixels={math.prod(_SHAPE)}",
         "anomaly.fps=60",

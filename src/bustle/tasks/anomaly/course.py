@@ -1,8 +1,10 @@
 """The Hajj paper's labelling rule: the share of motion that departs from the crowd's normal course."""
 
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -11,13 +13,13 @@ from torch import Tensor
 
 from bustle.data.recordings import timeline_of
 from bustle.evaluation.scoring import ScoringOptions
+from bustle.evaluation.ten_seconds import piece_ends
 from bustle.models import cells
 from bustle.models.cells import CELL, CHANGE, DIRECTIONS
 from bustle.models.places import Places
 from bustle.tasks.anomaly.detector import CHUNK
 from bustle.tasks.anomaly.sampling import Sampling
 
-PIECE_SECONDS = 10.0
 _MOVING, _CHANGING = 0.2, 3.0  # Pixels a step, and grey levels.
 _FURTHEST_TURN = math.radians(60)
 _RARE = 0.1  # Of a place's commonest direction.
@@ -57,13 +59,12 @@ def learned(sampling: Sampling, videos: Iterable[Path]) -> Tensor:
 
 
 def departing_shares(path: Path, sampling: Sampling, on_course: Tensor) -> list[tuple[float, float, float]]:
-    """(start, end, share) for each ten seconds. A last piece of under five joins the one before."""
-    seconds = timeline_of(path).seconds
-    pieces = max(round(seconds / PIECE_SECONDS), 1)
+    """(start, end, share) for each ten seconds."""
+    ends = piece_ends(timeline_of(path).seconds)
     departing, total = defaultdict[int, int](int), defaultdict[int, int](int)
     for time, direction, moving in _movers(path, sampling):
-        piece = min(int(time / PIECE_SECONDS), pieces - 1)
+        piece = bisect_right(ends[:-1], time)
         departing[piece] += int((moving & ~on_course.gather(0, direction)).sum())
         total[piece] += int(moving.sum())
-    ends = [*(PIECE_SECONDS * (piece + 1) for piece in range(pieces - 1)), seconds]
-    return [(PIECE_SECONDS * piece, end, departing[piece] / max(total[piece], 1)) for piece, end in enumerate(ends)]
+    pieces = enumerate(pairwise([0.0, *ends]))
+    return [(start, end, departing[piece] / max(total[piece], 1)) for piece, (start, end) in pieces]

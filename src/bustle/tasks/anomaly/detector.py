@@ -58,8 +58,7 @@ class Detector(StreamScorer):
         self.delay = (model.reach + smoothing + LIVE_CHUNK + 1) * self.hop
 
     def to(self, device: str) -> None:
-        # With flow, most of the work is the CPU's, and the rest is too small for a GPU to gain on.
-        self.device = "cpu" if self.model.flow else device
+        self.device = device if self.model.suits_gpu else "cpu"
         self.model.to(self.device)
 
     def chunks(

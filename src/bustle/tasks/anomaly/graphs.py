@@ -12,7 +12,6 @@ from bustle.flow import LucasKanadeSettings
 from bustle.tasks.anomaly.detector import Detector
 from bustle.tasks.anomaly.sampling import Sampling
 from bustle.tasks.anomaly.scorer import VectorScorer
-from bustle.tasks.anomaly.vectors import FLOW
 from bustle.tasks.clip.graphs import ClassifierGraph
 from bustle.tasks.graph import Example, Graph
 
@@ -45,12 +44,12 @@ class VectorGraph(ClassifierGraph):
         return self._scores({"rgb": self._model_spec.to_input()(self._model_spec.describe(flow, flow))[0]})
 
     def example(self, path: Path) -> Example:
-        frames, flow = _sampled(self._model_spec.sampling, path, 2, flow=FLOW)
+        frames, flow = _sampled(self._model_spec.sampling, path, 2, flow=self._model_spec.drawing.flow)
         assert flow is not None
         return Example({"flow": flow}, self._scorer.scores({"rgb": self._model_spec.describe(frames, flow)})[0])
 
     def about(self) -> dict[str, Any]:
-        return _about_sampling(self._model_spec.sampling, FLOW)
+        return _about_sampling(self._model_spec.sampling, self._model_spec.drawing.flow)
 
 
 class HeatGraph(Graph):

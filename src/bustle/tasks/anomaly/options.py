@@ -4,7 +4,16 @@ from bustle.data.manifest import Manifest
 from bustle.tasks.anomaly.settings import AnomalyRecipe
 
 _FITTING = ("train", "optimizer", "scheduler", "trainer", "callbacks", "debug")
-_CLASSIFYING = ("loss", "clip", "pretrained", "kinetics", "train.balance", "train.layer_decay", "anomaly.search")
+_CLASSIFYING = (
+    "loss",
+    "clip",
+    "pretrained",
+    "kinetics",
+    "train.balance",
+    "train.layer_decay",
+    "anomaly.search",
+    "anomaly.image",
+)
 _STEPPING = tuple(f"machine.{name}" for name in ("devices", "precision", "workers", "step_batch", "compile"))
 
 

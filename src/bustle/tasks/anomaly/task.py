@@ -43,13 +43,14 @@ class AnomalyTask(ClipTask[AnomalyRecipe]):
         from bustle.tasks.anomaly.vectors import VectorModelSpec
 
         sampling = Sampling.suiting([clip.sample for clip in clips], recipe.anomaly)
-        return VectorModelSpec.of(recipe, classes, clips, sampling=sampling)
+        return VectorModelSpec.of(recipe, classes, clips, sampling=sampling, image=recipe.anomaly.image)
 
     def stored_spec(self, header: dict[str, Any], folder: Path) -> "ModelSpec":
         from bustle.tasks.anomaly.sampling import Sampling
         from bustle.tasks.anomaly.vectors import VectorModelSpec
 
-        return VectorModelSpec.from_header(header, folder, sampling=Sampling(**header["sampling"]))
+        sampling, image = Sampling(**header["sampling"]), header.get("image", VectorModelSpec.image)
+        return VectorModelSpec.from_header(header, folder, sampling=sampling, image=image)
 
     def unused_options(self, recipe: AnomalyRecipe, manifest: Manifest, usual: dict[str, str]) -> dict[str, str]:
         return unused_options(recipe, manifest, Task.unused_options(self, recipe, manifest, usual))

@@ -14,16 +14,13 @@ from bustle.data.cache.ingest import Clip
 from bustle.data.cache.sharing import fill
 from bustle.data.datasets import Draw, Labelled
 from bustle.data.recordings import timeline_of
-from bustle.flow import LucasKanadeSettings
-from bustle.models.fcnn import TILE, DrawVectors, motion_vectors
+from bustle.models.fcnn import IMAGES, DrawVectors, motion_vectors
 from bustle.support.parallel import cores, one_torch_thread
 from bustle.tasks.anomaly.sampling import Described, Sampling
 from bustle.training.model_spec import ModelSpec
 
 if TYPE_CHECKING:
     from bustle.video import Frame
-
-FLOW = LucasKanadeSettings()
 
 
 class CachedVectors(Labelled):
@@ -43,19 +40,31 @@ class VectorModelSpec(ModelSpec):
     """Its samples are single frames. The image's side is `clip.size`."""
 
     sampling: Sampling = field(kw_only=True)
+    image: str = field(default="strokes", kw_only=True)  # For stored weights that name none.
+
+    @property
+    def drawing(self) -> type[DrawVectors]:
+        return IMAGES[self.image]
+
+    @property
+    def side(self) -> int:
+        """In vectors."""
+        return self.clip.size // self.drawing.tile
 
     def header(self, folder: Path) -> dict[str, Any]:
         return {name: value for name, value in super().header(folder).items() if name != "mean_and_std"}
 
     def describe(self, frames: Tensor, flow: Tensor | None) -> Tensor:
         assert flow is not None
-        return motion_vectors(flow, self.clip.size // TILE).half()
+        return motion_vectors(flow, self.side).half()
 
     def vectors(self, frames: Iterable["Frame"], chunk: int, threads: int) -> Iterator[Described]:
-        return self.sampling.described(frames, self.describe, history=1, flow=FLOW, chunk=chunk, threads=threads)
+        return self.sampling.described(
+            frames, self.describe, history=1, flow=self.drawing.flow, chunk=chunk, threads=threads
+        )
 
     def _entry(self, video: Path) -> Path:
-        settings = asdict(self.sampling), asdict(FLOW), self.clip.size
+        settings = asdict(self.sampling), asdict(self.drawing.flow), self.clip.size, self.side
         return entry_path("vectors", content_key(video), *settings)
 
     def fill_cache(self, clips: Sequence[Clip], device: str) -> None:
@@ -81,7 +90,7 @@ class VectorModelSpec(ModelSpec):
 
     def dataset(self, clips: Sequence[Clip], labels: Sequence[int]) -> Labelled:
         entries = {path: self._entry(path) for path in {clip.sample.path for clip in clips}}
-        return CachedVectors([(entries[c.sample.path], c.sample.start) for c in clips], labels, self.clip.size // TILE)
+        return CachedVectors([(entries[c.sample.path], c.sample.start) for c in clips], labels, self.side)
 
     def to_input(self) -> Callable[[Tensor], Tensor]:
-        return DrawVectors()
+        return self.drawing()
