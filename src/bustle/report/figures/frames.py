@@ -1,7 +1,7 @@
 """Example frames from a run's test footage, with their true label or with what the model made of them."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -37,7 +37,7 @@ _CAPTIONS = {
     "votes": "One span. Each frame gives its own answer for each group, and the majority labels the span. "
     "The titles count one group's votes against normal.",
 }
-Row = Mapping[str, str]
+Row = dict[str, str]
 
 
 def _chosen(run: Run, figure: Figure) -> list[Row]:
