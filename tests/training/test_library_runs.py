@@ -56,7 +56,7 @@ def test_a_small_model_trains_predicts_and_exports(bustle, wide, tmp_path, model
 def test_a_frozen_run_needs_only_its_own_folder(bustle, wide, tmp_path, monkeypatch):
     library, folder = transformers(), tmp_path / "published"
     sizes = {"hidden_size": 24, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
-    source = library.TimesformerForVideoClassification(library.TimesformerConfig(32, num_frames=4, **sizes))
+    source = library.TimesformerForVideoClassification(library.TimesformerConfig(image_size=32, num_frames=4, **sizes))
     source.save_pretrained(folder)
     library.VideoMAEImageProcessor(size={"shortest_edge": 36}, crop_size=32).save_pretrained(folder)
     words = ["model=transformers", "model.name=published", "freeze=true", "wandb.mode=disabled"]
