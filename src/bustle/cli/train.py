@@ -1,6 +1,7 @@
 """`bustle train`: the Hydra app."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import chdir
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -35,7 +36,8 @@ _SWEEP = Experiment(metrics=["accuracy", "top5_accuracy", "balanced_accuracy", "
 def train(config: DictConfig) -> None:
     """Trains and tests one run. For a multirun, Hydra calls a sweeper in hydra_plugins/bustle_sweepers.py instead."""
     with called_by_hydra() as command:
-        sweep, out, recipe = command.sweep, command.out, recipe_from(plain(config))
+        with chdir(command.directory):  # Under hydra.job.chdir too, the config's paths start there.
+            sweep, out, recipe = command.sweep, command.out, recipe_from(plain(config))
         (job,) = sweep.plan([replace(sweep.cells[0], recipe=recipe)])
         (outcome,) = sweep.run([placed(job, out, out, "")], Store(out, command.shared, fresh=command.fresh), PUBLISHER)
         if not outcome.error:
