@@ -122,6 +122,6 @@ def test_it_runs_by_name_and_its_latex_has_its_tests(write, bustle, tmp_path):
     assert (float(claim["gain"]), claim["repeats"]) == (pytest.approx(focal - plain, abs=1e-5), "2")
     latex = (out / "results.tex").read_text()
     assert all(text in latex for text in ("two streams beats plain", "Claims (simulated footage)", "mean 'accuracy'"))
-    assert "paper" not in latex
+    assert "paper" not in latex and "Unlike" not in latex
     assert (out / "figures/accuracy.pdf").exists()
     assert read_table(out).results.experiment.variants["method"]["two streams"] == ["loss=focal"]

@@ -47,7 +47,7 @@ def _departures(request: Request, experiment: Experiment, cell: Cell, run: Run) 
     found = []
     if experiment.datasets and cell.source.layout not in experiment.datasets:
         found.append(f"the data is {cell.source.name}, not {' or '.join(experiment.datasets)}")
-    elif not run.record["whole_dataset"]:
+    elif cell.source.path and experiment.datasets and not run.record["whole_dataset"]:
         found.append(f"only part of {cell.source.name} is here")
     if not experiment.paper:
         return found

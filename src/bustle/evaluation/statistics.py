@@ -112,10 +112,13 @@ class PairedTest:
 
     @cached_property
     def _found(self) -> _SceneScores:
-        strata, ahead = self.repeats if self.classes is None else self.classes, np.maximum(self.differences, 0)
-        wins, losses = (_by_scene(side, self.scenes, strata) for side in (ahead, ahead - self.differences))
+        sides = np.maximum(self.differences, 0), np.maximum(-self.differences, 0)
+        wins, losses = (_by_scene(side, self.scenes, self.classes) for side in sides)
         # One method's scattered errors do not show that the other never fails a whole scene.
-        return replace(wins, scores=(1 + wins.scores - losses.scores) / 2, mixed=min(wins.mixed, losses.mixed))
+        mixed = min(wins.mixed, losses.mixed)
+        if self.repeats is not None and self.classes is None:
+            wins, losses = (_by_scene(side, self.scenes, self.repeats) for side in sides)
+        return replace(wins, scores=(1 + wins.scores - losses.scores) / 2, mixed=mixed)
 
     @property
     def gain(self) -> float:

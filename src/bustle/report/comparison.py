@@ -112,8 +112,10 @@ def compare(found: Found) -> Comparison:
     if len(found.runs) == 1:
         report = run_report(found.runs[0])
         results = Results(Experiment(), [Result({"run": names[0]}, found.runs[0])], _notes(found, names))
-        changed = {"results": results, "tables": [*report.tables, *papers], "tests": Paired(results)}
-        return Comparison(**vars(report) | changed)
+        shown = [*report.tables, *papers]
+        return Comparison(
+            report.title, report.subtitle, results, shown, report.plots, report.appendix, tests=Paired(results)
+        )
     if len({bool(run.metrics["synthetic"]) for run in found.runs}) > 1:
         names = [
             name + " (simulated)" * bool(r.metrics["synthetic"]) for name, r in zip(names, found.runs, strict=True)
