@@ -62,7 +62,7 @@ IMAGES: dict[str, type[DrawVectors]] = {"slopes": DrawSlopes, "strokes": DrawStr
 
 def _channels_last(network: nn.Module) -> nn.Module:
     """The layout in which 2D convolutions and pools are fastest."""
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 def _pool(side: int | None, shape: tuple[int, int]) -> tuple[nn.Module, tuple[int, int]]:
