@@ -94,7 +94,10 @@ NETWORKS = {
     **{make.__name__: partial(video_network, make) for make in (AIM, I3D, ResNet3D)},
     "x3d": partial(video_network, x3d, depth=0.1),
     "cnn3d": partial(video_network, CNN3D, (12, 12, 12), clip_shape=(12, 12, 12), form="algorithm1", time_kernel=1),
-    "slopes": lambda: (DrawSlopes(), (2, 2, 2, 2)),
+    "slopes": lambda: (
+        torch.nn.Sequential(DrawSlopes(), FCNN(classes=2, clip_shape=(8, 8), pools=[4, None])),
+        (2, 2, 2, 2),
+    ),
     "fcnn": lambda: (torch.nn.Sequential(DrawStrokes(), FCNN(classes=2, clip_shape=(16, 16))), (2, 2, 2, 2)),
     "resnet50": lambda: (resnet50(classes=2, width=0.125, blocks=(1, 1, 1, 1)), (2, 1, 32, 32)),
     "glbrf": lambda: (DenseHead(classes=2, channels=4), (2, 4)),
