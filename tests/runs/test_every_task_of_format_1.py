@@ -1,6 +1,7 @@
 """Runs of every task and default recipe that the first release made, with an untrained backbone on generated footage.
 
-Beside each run, `<name>.json` holds what that release predicted for `probe.mp4`.
+Beside each run, `<name>.json` holds what that release predicted for `probe.mp4`. The footage is kept in `generated/`,
+since a run knows its clips by their bytes, and each version of FFmpeg writes others.
 """
 
 import json
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from footage import metrics_of, rows_of, scores_of
-from frozen import FROZEN, footage_of_every_task
+from frozen import FROZEN
 
 import bustle as package
 from bustle.support.errors import BustleError
@@ -25,7 +26,7 @@ def by_id(run):
 
 @pytest.fixture(scope="module")
 def desk(tmp_path_factory):
-    footage_of_every_task(desk := tmp_path_factory.mktemp("desk"))
+    shutil.copytree(TASKS / "generated", desk := tmp_path_factory.mktemp("desk"), dirs_exist_ok=True)
     for name in NAMES:
         run = shutil.copytree(TASKS / name, desk / name)
         if "weights/encoder.safetensors" in (run / "run.json").read_text():
