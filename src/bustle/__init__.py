@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import warnings
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -20,6 +21,8 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Users of a mirror set this to years, and the hub's client then fails on any wait of over 24 days.
 if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 2_000_000:
     os.environ["HF_HUB_ETAG_TIMEOUT"] = "2000000"
+# PyAV gets the options that guard against one format or protocol before it is known which a source has.
+warnings.filterwarnings("ignore", ".* did not use these options", module=r"bustle\.video\.")
 # Numba keeps kernels beside their source, or else in the home folder. In a container it may be able to write neither.
 if os.environ.get("BUSTLE_CACHE") and not os.access(__path__[0], os.W_OK):
     os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(os.environ["BUSTLE_CACHE"], "numba").expanduser()))

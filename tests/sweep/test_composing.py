@@ -144,4 +144,5 @@ def test_the_source_uses_no_internals_of_hydra_and_no_mocks():
     assert [file.name for file, text in texts.items() if banned.search(text)] == []
     hydras = [text for text in texts.values() if re.search(r"(?m)^\s*(from|import) (hydra|omegaconf)", text)]
     private = {name for text in hydras for name in re.findall(r"\b(?!self\b|cls\b)\w+\._[a-z]\w*", text)}
-    assert private == {"ray._private"}, "Ray has no public way to leave out its API server"
+    # Ray has no public way to leave out its API server, nor Hydra 1.3 to get its help past Python 3.14's argparse.
+    assert private == {"ray._private", "ArgumentParser._check_help"}

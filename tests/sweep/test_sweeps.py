@@ -111,7 +111,7 @@ def test_a_whole_paper_shares_its_runs_and_lists_what_it_lacks(bustle, footage, 
     assert trained(printed) == ["data=ucf50,protocol=paper", "data=ucf50,protocol=by_scene"]
     assert sorted(path.parent.name for path in tmp_path.glob("out/*/*/results.csv")) == ["table3", "table4"]
     assert "Not run on crowd11" in printed
-    assert "UCF_YouTube_Action" in printed
+    assert "bustle download ucf11" in printed
     assert re.search(r"^protocol=paper: \d+% of the test clips come from a scene", printed, re.MULTILINE)
 
     rows = rows_of(tmp_path / "out/cnn3d/table4/results.csv")

@@ -5,7 +5,7 @@ defaults:
 
 _target_: hydra_plugins.bustle_sweepers.OptunaSweeper
 _recursive_: false
-metric: val_accuracy # Or val_balanced_accuracy, or val_loss.
+metric: val_balanced_accuracy # A constant answer cannot win it. Or val_accuracy, or val_loss.
 direction: null # minimize or maximize. null minimises a loss and maximises the rest.
 n_trials: 20 # In all, with those that the study already has.
 n_jobs: 2 # Trials that are drawn together, and go to the launcher together.

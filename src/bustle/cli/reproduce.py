@@ -38,8 +38,8 @@ def _sources(request: Request, experiment: Experiment, *, asked_by_name: bool) -
         return request.sources()
     usable = [layout for layout in experiment.datasets if (layout in SIMULATED) != bool(request.paths)]
     own = [source for layout in usable for source in request.finder.find(layout)]
-    if not request.paths:
-        return own or request.sources()
+    if not request.paths:  # Unasked, only a paper's table is tried on simulated footage.
+        return own or (request.sources() if asked_by_name or experiment.paper else [])
     return own or [source for source in request.sources() if asked_by_name or source.layout in USERS_OWN]
 
 

@@ -15,6 +15,7 @@ from bustle.data.cache.entries import Blocks, open_entry
 from bustle.data.preprocessing import Preprocessing
 from bustle.data.samplers import Draw
 from bustle.data.transforms import CHANNELS
+from bustle.support.parallel import start_method
 
 Batch = tuple[Tensor, Tensor]
 
@@ -126,6 +127,7 @@ def loader(dataset: Dataset[Batch], batch: int, workers: int, **order: Any) -> D
         batch_size=batch,
         collate_fn=_as_built,  # type: ignore[arg-type]
         num_workers=workers,
+        multiprocessing_context=start_method(workers),
         persistent_workers=workers > 0,
         pin_memory=torch.cuda.is_available(),
         generator=torch.Generator(),  # Or starting a loader would draw from dropout's random numbers.

@@ -15,6 +15,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import BatchSampler, DataLoader, Dataset
 
+from bustle.support.parallel import start_method
+
 if TYPE_CHECKING:
     from bustle.data.datasets import Batch, CachedClips, Draw
 
@@ -69,6 +71,7 @@ class Streamed:
             sampler=_Jobs(batches, clips_a_job, slots),  # type: ignore[arg-type]
             collate_fn=_unchanged,
             num_workers=workers,
+            multiprocessing_context=start_method(workers),
             prefetch_factor=_JOBS_AHEAD if workers else None,
             persistent_workers=workers > 0,
             generator=torch.Generator(),  # Or starting a loader would draw from dropout's random numbers.

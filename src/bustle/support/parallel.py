@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +12,11 @@ from functools import cache
 from bustle.support import cgroups
 
 CORES = "BUSTLE_CORES"  # How a launcher's worker is told its share.
+
+
+def start_method(workers: int) -> str | None:
+    """How a `DataLoader` starts its workers. Unless forked, each imports PyTorch and runs the user's script again."""
+    return "fork" if workers and sys.platform == "linux" else None
 
 
 @cache

@@ -1,7 +1,6 @@
 """Opening a file safely, and turning its packets into numbered, timed frames."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,9 +15,6 @@ from bustle.video._clock import FASTEST, timed
 from bustle.video._frame import Frame, shown_shape
 from bustle.video._lookahead import Lookahead
 from bustle.video._shown import deinterlaced, with_colours
-
-# Options that guard against one format or protocol are given before it is known which a source has.
-warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=r"bustle\.video\.")
 
 MAX_PIXELS = 8192 * 8192
 REORDERED = 16  # Frames. B-frames lie at most so far from their turn.

@@ -14,7 +14,7 @@ from torchvision.transforms import CenterCrop, Compose, RandomCrop, RandomHorizo
 from bustle.bench.common import peer
 from bustle.bench.peers.step import stock
 from bustle.data.transforms import CHANNELS
-from bustle.support.parallel import cores, thread_map
+from bustle.support.parallel import cores, start_method, thread_map
 from bustle.support.pytorchvideo import pytorchvideo
 from bustle.tasks.recipe import Recipe
 from bustle.training import optimization
@@ -105,7 +105,14 @@ def train_and_test(recipe: Recipe, classes: Sequence[str], train: Videos, test: 
         if recipe.modality == "flow":
             return DataLoader(_Flow(videos, recipe, flow, training), recipe.train.batch, training, drop_last=training)
         dataset = _rgb(videos, recipe, training)
-        return DataLoader(dataset, recipe.train.batch, num_workers=cores(), persistent_workers=True, drop_last=training)
+        return DataLoader(
+            dataset,
+            recipe.train.batch,
+            num_workers=cores(),
+            persistent_workers=True,
+            drop_last=training,
+            multiprocessing_context=start_method(cores()),
+        )
 
     torch.manual_seed(recipe.seed)
     quiet: dict[str, Any] = dict.fromkeys(
