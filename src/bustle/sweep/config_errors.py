@@ -9,7 +9,7 @@ from hydra.errors import MissingConfigException
 from bustle.support.errors import BustleError, unknown
 
 NO_HEADER = "An experiment's file must begin with the line `# @package _global_`."
-_EXTRAS = {"ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm"}
+_EXTRAS = {"submitit_local": "slurm", "submitit_slurm": "slurm"}
 
 
 def missing_config(error: MissingConfigException, options_of: Callable[[str], list[str]]) -> BustleError:

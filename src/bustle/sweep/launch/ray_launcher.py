@@ -1,4 +1,4 @@
-"""Hydra's Ray launcher, on a Ray that talks to no other machine, and carrying on past a dead job."""
+"""A Hydra launcher for Ray, which carries on past a dead job. The Ray that it starts talks to no other machine."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,11 @@ from typing import Any
 
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobReturn, run_job
+from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext, TaskFunction
-from hydra_plugins.hydra_ray_launcher import ray_launcher
 from omegaconf import DictConfig
 
+from bustle.support.errors import BustleError
 from bustle.support.parallel import cores
 from bustle.sweep.config import plain
 from bustle.sweep.launch.worker import result_or_death
@@ -43,7 +44,10 @@ def running_ray(address: str, **options: Any) -> Iterator[Any]:
         # Despite its name, this keeps Ray to the loopback address on any system. It is read on import.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         options = {"num_cpus": cores(), "object_store_memory": 1 << 29} | options
-    import ray
+    try:
+        import ray
+    except ImportError as error:
+        raise BustleError("hydra/launcher=ray needs Ray: pip install '.[ray]' in Bustle's folder.") from error
 
     with _without_api_server():
         ray.init(address, **options)
@@ -58,13 +62,18 @@ def _run(context: HydraContext, config: DictConfig, task: TaskFunction, state: A
     return run_job(task, config, "hydra.sweep.dir", "hydra.sweep.subdir", context)
 
 
-class RayLauncher(ray_launcher.RayLauncher):
-    """Gives a dead job's error as its result. Hydra's own would raise it while the other jobs still run."""
+class RayLauncher(Launcher):
+    """Gives a dead job's error as its result, so that the other jobs still run."""
+
+    def __init__(self, ray: DictConfig) -> None:
+        self.ray_cfg = ray
+
+    def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
+        self.hydra_context, self.task_function, self.config = hydra_context, task_function, config
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[Any]:
         import ray
 
-        assert self.hydra_context and self.config and self.task_function
         remote, state, runs = ray.remote(**plain(self.ray_cfg.remote))(_run), Singleton.get_state(), []
         for number, overrides in enumerate(job_overrides, initial_job_idx):
             config = self.hydra_context.config_loader.load_sweep_config(self.config, list(overrides))
