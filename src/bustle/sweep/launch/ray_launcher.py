@@ -47,7 +47,7 @@ def running_ray(address: str, **options: Any) -> Iterator[Any]:
     try:
         import ray
     except ImportError as error:
-        raise BustleError("hydra/launcher=ray needs Ray: pip install '.[ray]' in Bustle's folder.") from error
+        raise BustleError("The ray launcher needs Bustle's `ray` extra.") from error
 
     with _without_api_server():
         ray.init(address, **options)
