@@ -99,6 +99,8 @@ def check_without_running(words):
     choices = hydra.configs.parse(hydra.for_cells) | hydra.landmarks
     if choices.pop("model.name", None):  # Composing it would ask the hub.
         choices["model"] = ["videomae"]
+    if "datasets/ucf101" in words:  # The layout that --data would find there.
+        choices = {"data": ["ucf101"]} | choices
     hydra.configs.recipe([f"{key}={values[-1]}" for key, values in choices.items()])
 
 
