@@ -1,7 +1,7 @@
 """Labelling a stream of frames with a clip classifier, in sliding windows."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +39,7 @@ class ClipScorer(Ensemble):
         super().__init__(classifiers, device)
         model_spec = classifiers[0].model_spec
         assert self.fps
-        self._output: Callable[[Mapping[str, torch.Tensor]], np.ndarray] = self.scores
+        self._gives_features = False
         self._form = form = model_spec.clip
         usual = max(round(model_spec.pace.seconds * self.fps), form.shape[0] if form.segments else form.frames)
         self._length = usual if model_spec.takes_any_length else form.frames
@@ -49,7 +49,10 @@ class ClipScorer(Ensemble):
         self.delay, self.measures_motion = self.window / 2, form.frames > 1
 
     def give_features(self) -> None:
-        self._output = self.features
+        self._gives_features = True
+
+    def _output(self, inputs: Mapping[str, torch.Tensor]) -> np.ndarray:
+        return self.features(inputs) if self._gives_features else self.scores(inputs)
 
     def _encoded(self, frames: Iterable["Frame"], fps: float | None) -> Iterator[_Piece]:
         """The frames at that rate, encoded as the cache would hold them."""
