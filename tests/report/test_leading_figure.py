@@ -161,3 +161,11 @@ def test_scores_by_frame_lead_with_the_auc():
 def test_a_warning_in_a_table_says_which_cells_it_is_about(chosen, prefix):
     cells = [SimpleNamespace(axes={"model": model, "loss": loss}) for model in "ab" for loss in "xyz"]
     assert which_cells([cells[index] for index in chosen], cells) == prefix
+
+
+def test_the_latex_holds_no_path_of_a_clip_that_was_left_out():
+    run = scored("run", "fn", "fn")
+    write_rows(run.folder / "skipped.csv", ["path", "cause"], [{"path": "/home/me/a.mp4", "cause": "it is empty"}])
+    run_report(run).write_texts(run.folder)
+    assert "/home/me" in (run.folder / "results.md").read_text()
+    assert "/home/me" not in (run.folder / "results.tex").read_text()

@@ -86,4 +86,6 @@ class Report:
 
     def write_texts(self, folder: Path) -> None:
         write_text(folder / "results.md", markdown_document(self._written(), self.results.notes))
-        write_text(folder / "results.tex", latex_document(self._written(), self.results.notes))
+        # A manuscript must not carry the paths of its author's machine.
+        for_print = [table for table in self._written() if "path" not in table.header]
+        write_text(folder / "results.tex", latex_document(for_print, self.results.notes))
