@@ -21,6 +21,7 @@ from bustle.report.discovery import find
 from bustle.report.results import Result, Results
 from bustle.report.run_report import run_notes, run_report, show_run
 from bustle.report.tables.grid import main_table
+from bustle.report.tables.unanswered import unanswered
 from bustle.runs.folder import Run
 from bustle.runs.results import write_scores
 from bustle.support.formats import write_json
@@ -169,3 +170,9 @@ def test_the_latex_holds_no_path_of_a_clip_that_was_left_out():
     run_report(run).write_texts(run.folder)
     assert "/home/me" in (run.folder / "results.md").read_text()
     assert "/home/me" not in (run.folder / "results.tex").read_text()
+
+
+@pytest.mark.parametrize(("grid", "notes"), [({}, 0), ({"loss": ["bce"]}, 1)])
+def test_top5_with_two_classes_is_remarked_on_only_where_a_table_asked_for_it(grid, notes):
+    experiment = Experiment(grid=grid, metrics=["accuracy", "top5_accuracy"])
+    assert len(unanswered(Results(experiment, [Result({}, scored("run", "fn", "fn"))]))) == notes

@@ -16,6 +16,8 @@ def unanswered(results: Results) -> list[str]:
             needs = "both tested on the same samples" + ", which are of two classes" * (claim.metric == "auc")
             notes.append(f"No verdict on {sides}: it needs {needs}.")
     known = {name for _, run in results.finished for name in figures_of(run)}
+    if known and not table.grid:  # A plain sweep shows top-5 unasked, where there are more than five classes.
+        known.add("top5_accuracy")
     asked = dict.fromkeys([*table.metrics, *(name for figure in table.figures for name in figure.metrics)])
     for name in (name for name in asked if known and name not in known and not table.paper):
         hint = "".join(f" Did you mean '{close}'?" for close in difflib.get_close_matches(name, known, n=1))
