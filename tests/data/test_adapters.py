@@ -145,3 +145,11 @@ def test_layouts_are_recognised_alone_and_under_a_root(datasets):
     assert found(datasets / "UCF50", datasets / "mine") == ["mine", "ucf50"]
     assert found(datasets / "ucf101/UCF-101") == ["ucf101"]
     assert found() == ["synthetic"]
+
+
+@pytest.mark.parametrize(("name", "unsure"), [("UCF50", False), ("footage", True)])
+def test_clips_that_could_be_ucf101s_are_not_credited_to_ucf50_alone(tmp_path, name, unsure):
+    (folder := tmp_path / name / "Biking").mkdir(parents=True)
+    (folder / "v_Biking_g01_c01.avi").touch()
+    (note,) = UCF50().read(folder.parent).notes
+    assert "Reddy" in note and ("Soomro" in note) == unsure

@@ -20,6 +20,7 @@ UCF15_CLASSES = (
 _FLAT_NAME = re.compile(r"v_.+_g(\d\d)_c\d\d", re.IGNORECASE)
 _UCF11_GROUP = re.compile(r"v_.+_(\d\d)", re.IGNORECASE)
 _LISTS = "ucfTrainTestlist"
+_UCF50_CREDIT = "UCF50, by Reddy and Shah (2012)"
 _UCF101_CREDIT = "UCF101, by Soomro, Zamir and Shah (2012)"
 
 
@@ -97,8 +98,12 @@ class UCF50:
         return bool(folders := _class_folders(path, nested=False)) and not _is_ucf101(folders)
 
     def read(self, path: Path) -> Manifest:
-        samples = _samples(_class_folders(path, nested=False), nested=False)
-        return _manifest("ucf50", "UCF50, by Reddy and Shah (2012)", samples, 50, 6676)
+        folders = _class_folders(path, nested=False)
+        manifest = _manifest("ucf50", _UCF50_CREDIT, _samples(folders, nested=False), 50, 6676)
+        if manifest.whole or not folders or "50" in folders[0].parent.name:
+            return manifest
+        unsure = f"Part of {_UCF50_CREDIT}, or of {_UCF101_CREDIT}. A 50 or 101 in the folder's name would say which."
+        return replace(manifest, notes=[unsure])
 
 
 @dataclass(frozen=True)
