@@ -170,6 +170,8 @@ def test_download_checks_the_hash_and_unpacks_only_inside_its_folder(bustle, tmp
         return bustle("download", "ucsd", "--out", tmp_path / "data", code=code)
 
     assert "not the expected file" in download(replace(offer("a", "x"), sha256="0"), 2)
+    short = offer("short", "x")
+    assert "not the expected file" in download(replace(short, sha256=short.sha256[:7]), 2)
     assert "outside" in download(offer("b", "../../escaped"), 2)
     assert "outside" in download(offer("link", "escaped", "../.."), 2)
     assert not [*tmp_path.rglob("escaped"), *(tmp_path / "data").iterdir()]

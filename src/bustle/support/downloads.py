@@ -12,6 +12,8 @@ from bustle.support.locks import locked_folder
 from bustle.support.progress import say, size
 from bustle.support.transfer import Transfer
 
+_LEAST_DIGITS = 8  # Of a hash: torchvision publishes no more. Fewer match no file.
+
 
 def unfinished() -> Path:
     """The folder of downloads that have begun, and of their locks."""
@@ -65,7 +67,7 @@ class Download:
             return
         with file.open("rb") as stream:
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
-        if not digest.startswith(self.sha256):  # torchvision publishes only the first digits.
+        if not digest.startswith(self.sha256.ljust(_LEAST_DIGITS, "?")):  # torchvision publishes only the first digits.
             raise BustleError(f"{name} is not the expected file: its SHA-256 should be {self.sha256}.")
 
 
